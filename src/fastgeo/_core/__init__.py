@@ -1,0 +1,1 @@
+"""Compiled parsing and search. Nothing here opens a file or words a message."""

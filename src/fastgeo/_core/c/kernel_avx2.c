@@ -1,0 +1,32 @@
+#if defined(__x86_64__) && defined(__GNUC__)
+#include <immintrin.h>
+#include <string.h>
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx2,bmi,bmi2,popcnt"))), apply_to = function)
+#else
+#pragma GCC target("avx2,bmi,bmi2,popcnt")
+#endif
+
+#include "parse_scalar.h"
+#include "parse_ssse3.h"
+
+FG_INLINE uint32_t count_at_most_avx2(const uint64_t *keys, uint64_t key) {
+    /* AVX2 compares signed numbers only; flipping the top bits keeps the unsigned order. */
+    __m256i top = _mm256_set1_epi64x(INT64_MIN);
+    __m256i wanted = _mm256_xor_si256(_mm256_set1_epi64x((int64_t)key), top);
+    __m256i left = _mm256_xor_si256(_mm256_loadu_si256((const __m256i *)keys), top);
+    __m256i right = _mm256_xor_si256(_mm256_loadu_si256((const __m256i *)keys + 1), top);
+    __m256i above = _mm256_packs_epi32(_mm256_cmpgt_epi64(left, wanted), _mm256_cmpgt_epi64(right, wanted));
+    return FG_TREE_WIDTH - fg_popcount((uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(above)));
+}
+
+#define KERNEL avx2
+#define try_v4 parse_v4_ssse3
+#define try_v6 parse_v6_scalar
+#define count_at_most count_at_most_avx2
+#include "kernel.h"
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+#endif

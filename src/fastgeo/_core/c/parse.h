@@ -1,0 +1,86 @@
+/* Every spelling of an address: spaces, ports, brackets, zones. Included by kernel.h. */
+
+static int parse_v4(const uint8_t *text, size_t length, uint32_t *address) {
+    return length == 7 ? parse_v4_scalar(text, length, address) : try_v4(text, length, address);
+}
+
+static int parse_v6(const uint8_t *text, size_t length, fg_address *address) {
+    return try_v6(text, length, address) || (try_v6 != parse_v6_scalar && parse_v6_scalar(text, length, address));
+}
+
+FG_INLINE int is_space(uint8_t byte) { return byte == ' ' || (uint8_t)(byte - '\t') <= '\r' - '\t'; }
+
+/* The length before a final ":port", or 0 if there is none. Ports differ in length from
+ * row to row, so the last eight bytes are read as one word instead of in a loop. */
+FG_INLINE size_t length_before_port(const uint8_t *text, size_t length) {
+    const uint64_t each = 0x0101010101010101;
+    uint64_t tail = 0;
+    if (length >= 8)
+        tail = fg_load64(text + length - 8);
+    else
+        memcpy((uint8_t *)&tail + 8 - length, text, length);
+    uint64_t values = tail ^ each * '0';
+    uint64_t non_digits = (((values & each * 0x7f) + each * (128 - 10)) | values) & each * 0x80;
+    uint32_t digits = fg_leading_zeros(non_digits | 1) / 8;
+    uint64_t number = 0;
+    for (int place = 3; place < 8; place++) number = number << 8 | (uint8_t)(values >> 8 * place);
+    int is_port = (digits - 1 < 5) & ((uint8_t)(tail >> (56 - 8 * digits)) == ':') &
+                  ((digits < 5) | (number <= 0x0605050305));
+    return is_port ? length - digits - 1 : 0;
+}
+
+FG_INLINE int parse_zoned_v6(const uint8_t *text, size_t length, fg_address *address) {
+    if (parse_v6(text, length, address)) return fg_unmap(address);
+    const uint8_t *percent = memchr(text, '%', length);
+    if (!percent) return FG_INVALID;
+    size_t zone_length = text + length - percent - 1;
+    if (!zone_length || memchr(percent + 1, '%', zone_length) || memchr(percent + 1, '/', zone_length))
+        return FG_INVALID;
+    return parse_v6(text, percent - text, address) ? fg_unmap(address) : FG_INVALID;
+}
+
+FG_INLINE int as_v4(const uint8_t *text, size_t length, fg_address *address) {
+    uint32_t v4 = 0;
+    int parsed = parse_v4(text, length, &v4);
+    address->high = 0;
+    address->low = v4;
+    return parsed;
+}
+
+static int parse_dressed(const uint8_t *text, size_t length, fg_address *address) {
+    address->high = address->low = 0;
+    while (length && is_space(text[length - 1])) length--;
+    while (length && is_space(text[0])) text++, length--;
+    if (length == 0 || (length == 1 && text[0] == '-')) return FG_NONE;
+    if (length > 7 && !memcmp(text, "::ffff:", 7) && as_v4(text + 7, length - 7, address)) return FG_V4;
+
+    size_t host_length = length_before_port(text, length);
+    if (!host_length) host_length = length;
+    if (text[0] == '[')
+        return text[host_length - 1] == ']' ? parse_zoned_v6(text + 1, host_length - 2, address) : FG_INVALID;
+    if (as_v4(text, host_length, address)) return FG_V4;
+    return parse_zoned_v6(text, length, address);
+}
+
+FG_INLINE int parse_uncommon(const uint8_t *text, size_t length, fg_address *address) {
+    return try_v6(text, length, address) ? fg_unmap(address) : parse_dressed(text, length, address);
+}
+
+static int parse_text(const uint8_t *text, size_t length, fg_address *address) {
+    return as_v4(text, length, address) ? FG_V4 : parse_uncommon(text, length, address);
+}
+
+static void parse_spans(const fg_span *spans, fg_block *block) {
+    uint16_t declined[FG_BLOCK];
+    size_t declined_count = 0, count = block->count;
+    for (size_t row = 0; row < count; row++) {
+        declined[declined_count] = (uint16_t)row;
+        declined_count += !try_v4(spans[row].text, spans[row].length, &block->v4[row]);
+    }
+    for (size_t index = 0; index < declined_count; index++) {
+        size_t row = declined[index];
+        fg_address address;
+        int family = parse_uncommon(spans[row].text, spans[row].length, &address);
+        fg_block_put(block, row, family, address);
+    }
+}

@@ -1,0 +1,324 @@
+"""From a position to a field's value, one at a time or by the column."""
+
+import numpy as np
+
+from fastgeo._core.kernels import ADDRESS
+
+cimport cython
+cimport numpy as cnp
+from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from fastgeo._core.kernels cimport (
+    FG_BLOCK,
+    FG_NONE,
+    fg_family_bits,
+    fg_host_mask,
+    fg_leading_zeros,
+    fg_less,
+    fg_popcount,
+    fg_prefetch,
+)
+from fastgeo._core.spelling cimport SPELLING_BYTES, spell_address, spell_network
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy
+
+cnp.import_array()
+
+TYPES = ("text", "bytes", "bigint", "bool", "int64", "uint64", "float64")
+RANGE_FIELDS = ("range_start", "range_end", "network")
+
+cdef enum:  # in the order of TYPES
+    TEXT
+    BYTES
+    BIGINT
+    BOOL
+    INT64
+    UINT64
+    FLOAT64
+
+ctypedef fused code_t:
+    uint8_t
+    uint16_t
+    uint32_t
+
+ctypedef fused value_t:
+    uint8_t
+    uint64_t
+
+
+cdef Codes codes_in(object array) except *:
+    return Codes(cnp.PyArray_DATA(array), len(array) - 1, array.itemsize)
+
+
+cdef inline void gather_as(
+    const code_t *codes, uint32_t last, const uint32_t *indices, size_t count, uint32_t *out
+) noexcept nogil:
+    cdef size_t row
+    for row in range(count):
+        out[row] = codes[min(indices[row], last)]
+
+
+cdef void gather(Codes codes, const uint32_t *indices, size_t count, uint32_t *out) noexcept nogil:
+    if codes.width == 4:
+        gather_as(<const uint32_t *>codes.data, codes.last, indices, count, out)
+    elif codes.width == 2:
+        gather_as(<const uint16_t *>codes.data, codes.last, indices, count, out)
+    else:
+        gather_as(<const uint8_t *>codes.data, codes.last, indices, count, out)
+
+
+cdef inline void gather_values(
+    const value_t *values, const uint32_t *indices, const uint8_t *present, size_t count, value_t *out
+) noexcept nogil:
+    cdef size_t row
+    for row in range(count):
+        out[row] = values[indices[row]] * present[row]
+
+
+def take_codes(codes, const uint32_t[::1] indices, uint32_t[::1] out, size_t start, size_t stop):
+    cdef Codes c_codes = codes_in(codes)
+    with nogil:
+        gather(c_codes, &indices[start], stop - start, &out[start])
+
+
+def take_bits(const uint8_t[::1] bits, const uint32_t[::1] positions, cnp.ndarray out, size_t start, size_t stop):
+    cdef uint8_t *flags = <uint8_t *>cnp.PyArray_DATA(out)
+    cdef const uint8_t *table = &bits[0]
+    cdef const uint32_t *indices = &positions[0]
+    cdef size_t row
+    with nogil:
+        for row in range(start, stop):  # the search has clamped the positions
+            flags[row] = table[indices[row] >> 3] >> (indices[row] & 7) & 1
+
+
+def compact(uint32_t[::1] indices, cnp.ndarray present_array, size_t value_count):
+    cdef const uint8_t *present = <const uint8_t *>cnp.PyArray_DATA(present_array)
+    cdef uint64_t[::1] used = np.zeros(value_count // 64 + 1, np.uint64)
+    cdef uint32_t[::1] before = np.empty(len(used), np.uint32)
+    kept_array = np.empty(min(<size_t>len(indices), value_count), np.uint32)
+    cdef uint32_t[::1] kept = kept_array
+    cdef uint32_t index, count = 0
+    cdef uint64_t word
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(len(indices)):
+            used[indices[row] >> 6] |= <uint64_t>present[row] << (indices[row] & 63)
+        for row in range(len(used)):
+            before[row] = count
+            word = used[row]
+            while word:
+                kept[count] = row * 64 + 63 - fg_leading_zeros(word & -word)
+                count += 1
+                word &= word - 1
+        for row in range(len(indices)):
+            index = indices[row]
+            indices[row] = before[index >> 6] + fg_popcount(used[index >> 6] & ((<uint64_t>1 << (index & 63)) - 1))
+    return kept_array[:count]
+
+
+cdef class Field:
+    cdef void prefetch(self, const Hit *hit) noexcept:
+        pass
+
+    cdef object value(self, const Hit *hit):
+        return None
+
+
+@cython.final
+cdef class StoredField(Field):
+    def __init__(self, str name, str type, codes, values, offsets=None):
+        self.name, self.type, self.cache = name, type, {}
+        self.codes, self.values, self.offsets = codes, values, offsets
+        self.c_type = TYPES.index(type)
+        self.c_codes = codes_in(codes)
+        self.c_values = <const uint8_t *>cnp.PyArray_DATA(values)
+        self.value_bytes = values.nbytes
+        self.value_count = len(values) if offsets is None else len(offsets) - 1
+        if offsets is not None:
+            self.c_offsets = <const uint32_t *>cnp.PyArray_DATA(offsets)
+
+    def __dealloc__(self):
+        cdef size_t index
+        if self.made != NULL:
+            for index in range(self.value_count):
+                Py_XDECREF(self.made[index])
+            free(self.made)
+
+    cdef size_t locate(self, uint32_t index, const char **text) noexcept nogil:
+        cdef size_t end = min(<size_t>self.c_offsets[index + 1], self.value_bytes)
+        cdef size_t start = min(<size_t>self.c_offsets[index], end)
+        text[0] = <const char *>self.c_values + start
+        return end - start
+
+    cdef object make(self, uint32_t index):
+        cdef const char *text
+        cdef size_t length = self.locate(index, &text)
+        if self.c_type == TEXT:
+            return PyUnicode_DecodeUTF8(text, length, "replace")
+        return text[:length] if self.c_type == BYTES else int(text[:length])
+
+    cdef object shared(self, uint32_t index):
+        """Each value is copied out of the file once, when first asked for."""
+        if self.made == NULL:
+            self.made = <PyObject **>calloc(self.value_count, sizeof(PyObject *))
+            if self.made == NULL:
+                raise MemoryError
+        if self.made[index] == NULL:
+            value = self.make(index)
+            Py_INCREF(value)
+            self.made[index] = <PyObject *>value
+        return <object>self.made[index]
+
+    cdef void prefetch(self, const Hit *hit) noexcept:
+        cdef uint32_t index = code_at(self.c_codes, hit.record) - 1
+        if index >= self.value_count:
+            return
+        if self.made != NULL:
+            fg_prefetch(self.made[index])
+        elif self.c_type > BOOL:
+            fg_prefetch(self.c_values + 8 * <size_t>index)
+
+    cdef object value(self, const Hit *hit):
+        cdef uint32_t index = code_at(self.c_codes, hit.record) - 1
+        if index >= self.value_count:  # code 0 wraps round to here
+            return None
+        if self.c_type < BOOL:
+            return self.shared(index)
+        if self.c_type == FLOAT64:
+            return (<const double *>self.c_values)[index]
+        if self.c_type == INT64:
+            return (<const int64_t *>self.c_values)[index]
+        if self.c_type == UINT64:
+            return (<const uint64_t *>self.c_values)[index]
+        return self.c_values[index] != 0
+
+    def take(self, records, cnp.ndarray keys, cnp.ndarray out, cnp.ndarray present_array, size_t start, size_t stop):
+        cdef uint32_t codes[FG_BLOCK]
+        cdef bint by_position = records is not None
+        cdef Codes c_records = codes_in(records) if by_position else self.c_codes
+        cdef const uint32_t *c_keys = <const uint32_t *>cnp.PyArray_DATA(keys)
+        cdef void *values = cnp.PyArray_DATA(out)
+        cdef uint8_t *present
+        cdef uint32_t *indices
+        cdef uint32_t index, value_count = self.value_count
+        cdef size_t row, count
+        with nogil:
+            while start < stop:
+                count = min(stop - start, <size_t>FG_BLOCK)
+                if by_position:
+                    gather(c_records, c_keys + start, count, codes)
+                gather(self.c_codes, &codes[0] if by_position else c_keys + start, count, codes)
+                present = <uint8_t *>cnp.PyArray_DATA(present_array) + start
+                indices = <uint32_t *>values + start if self.c_type < BOOL else &codes[0]
+                for row in range(count):
+                    present[row] = codes[row] - 1u < value_count
+                for row in range(count):
+                    index = codes[row] - 1
+                    indices[row] = index if index < value_count else 0
+                if value_count and self.c_type == BOOL:
+                    gather_values(self.c_values, codes, present, count, <uint8_t *>values + start)
+                elif value_count and self.c_type > BOOL:
+                    gather_values(<const uint64_t *>self.c_values, codes, present, count, <uint64_t *>values + start)
+                start += count
+
+    def objects(self, const uint32_t[::1] indices, cnp.ndarray present_array):
+        cdef const uint8_t *present = <const uint8_t *>cnp.PyArray_DATA(present_array)
+        cdef cnp.npy_intp row, count = len(indices)
+        result = cnp.PyArray_SimpleNew(1, &count, cnp.NPY_OBJECT)  # filled with NULL
+        cdef PyObject **out = <PyObject **>cnp.PyArray_DATA(result)
+        cdef PyObject *choices[2]
+        choices[0] = <PyObject *>None
+        if self.value_count:
+            self.shared(0)
+        for row in range(count):
+            choices[1] = self.made[indices[row]] if self.value_count else NULL
+            out[row] = choices[present[row]]
+            if out[row] == NULL:
+                self.shared(indices[row])
+                out[row] = self.made[indices[row]]
+        for row in range(count):
+            if row + 32 < count:
+                fg_prefetch(out[row + 32])
+            Py_XINCREF(out[row])
+        return result
+
+    def copy_values(self, const uint32_t[::1] indices):
+        cdef Py_ssize_t row, count = len(indices)
+        offsets_array = np.empty(count + 1, np.int64)
+        cdef int64_t[::1] offsets = offsets_array
+        cdef const char *text
+        cdef size_t length
+        offsets[0] = 0
+        for row in range(count):
+            offsets[row + 1] = offsets[row] + self.locate(indices[row], &text)
+            fg_prefetch(text)
+        if <size_t>offsets[count] > self.value_bytes:
+            raise ValueError("the values overlap")
+        data_array = np.empty(offsets[count], np.uint8)
+        cdef char *data = <char *>cnp.PyArray_DATA(data_array)
+        for row in range(count):
+            length = self.locate(indices[row], &text)  # may differ now, if the file is being overwritten
+            memcpy(data + offsets[row], text, min(length, <size_t>(offsets[row + 1] - offsets[row])))
+        return offsets_array.astype(np.int32), data_array
+
+
+cdef int widest_host_bits(fg_address *address, fg_address first, fg_address last, int most) noexcept nogil:
+    """Rounds the address down to the widest aligned network that lies within the bounds."""
+    cdef fg_address mask
+    cdef int bits, least = 0
+    while least < most:
+        bits = (least + most + 1) // 2
+        mask = fg_host_mask(bits)
+        if fg_less(fg_address(address.high & ~mask.high, address.low & ~mask.low), first) or fg_less(
+            last, fg_address(address.high | mask.high, address.low | mask.low)
+        ):
+            most = bits - 1
+        else:
+            least = bits
+    mask = fg_host_mask(least)
+    address[0] = fg_address(address.high & ~mask.high, address.low & ~mask.low)
+    return least
+
+
+@cython.final
+cdef class RangeField(Field):
+    def __init__(self, str name, Tables tables):
+        self.name, self.type, self.tables = name, "text", tables
+        self.is_end = name == "range_end"
+        self.is_network = name == "network"
+
+    cdef int describe(self, const Hit *hit, fg_address *address, int *prefix) noexcept nogil:
+        cdef fg_address first, last
+        cdef int family = self.tables.bounds(hit.position, &first, &last)
+        address[0] = last if self.is_end else first
+        if self.is_network:
+            address[0] = hit.address
+            prefix[0] = fg_family_bits(family) - widest_host_bits(address, first, last, fg_family_bits(family))
+        return family
+
+    cdef object value(self, const Hit *hit):
+        cdef char text[SPELLING_BYTES]
+        cdef fg_address address
+        cdef int prefix = 0
+        cdef int family = self.describe(hit, &address, &prefix)
+        if self.is_network:
+            return text[:spell_network(family, address, prefix, text)].decode("ascii")
+        return text[:spell_address(family, address, text)].decode("ascii")
+
+    def take(self, const uint32_t[::1] positions, const uint8_t[::1] found, const fg_address[::1] asked):
+        arrays = [np.zeros(len(positions), dtype) for dtype in (np.uint8, ADDRESS, np.uint8)]
+        cdef uint8_t[::1] families = arrays[0]
+        cdef fg_address[::1] addresses = arrays[1]
+        cdef uint8_t[::1] prefixes = arrays[2]
+        cdef Py_ssize_t row
+        cdef Hit hit
+        cdef int prefix = 0
+        with nogil:
+            for row in range(len(positions)):
+                hit.position = positions[row]
+                if self.is_network:
+                    hit.address = asked[row]
+                families[row] = self.describe(&hit, &addresses[row], &prefix) if found[row] else FG_NONE
+                prefixes[row] = prefix
+        return arrays[0], arrays[1], arrays[2] if self.is_network else None

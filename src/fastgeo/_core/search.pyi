@@ -1,0 +1,36 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgeo._core.columns import Column
+
+RANK_WORDS: int
+
+def derive_rank(starts: NDArray[np.uint32]) -> dict[str, NDArray[Any]]: ...
+def derive_tree(highs: NDArray[np.uint64]) -> dict[str, NDArray[Any]]: ...
+def padded(count: int) -> int:
+    """`count` rounded up to whole tree nodes."""
+
+def pad_level(keys: NDArray[np.uint64]) -> NDArray[np.uint64]: ...
+def tree_level_counts(count: int) -> list[int]:
+    """The keys in each level of the tree over `count` entries, leaves first."""
+
+class Tables:
+    """The search's view of an index. The sections' types and lengths must have been checked."""
+
+    def __init__(self, sections: dict[str, NDArray[Any]]) -> None: ...
+
+class Pass:
+    """Parses rows, and searches for them if given tables, into whichever contiguous arrays it is given."""
+
+    def __init__(
+        self,
+        tables: Tables | None = None,
+        positions: NDArray[np.uint32] | None = None,
+        families: NDArray[np.uint8] | None = None,
+        v4: NDArray[np.uint32] | None = None,
+        addresses: NDArray[np.void] | None = None,
+    ) -> None: ...
+    def run(self, column: Column, start: int, stop: int, first_row: int) -> int:
+        """Writes the column's rows `start:stop` from `first_row` on; returns how many are invalid."""

@@ -1,0 +1,224 @@
+"""Runs the search kernels over columns, and derives the tables that speed them up."""
+
+import numpy as np
+
+cimport numpy as cnp
+from fastgeo._core.columns cimport Column
+from fastgeo._core.kernels cimport (
+    FG_BLOCK,
+    FG_FIRST_POSITION,
+    FG_RANK_NODES,
+    FG_TREE_WIDTH,
+    FG_V4,
+    FG_V6,
+    fg_block,
+    fg_block_reset,
+    fg_family_bits,
+    fg_host_mask,
+    fg_popcount,
+    fg_previous,
+    fg_rank_node,
+    kernel,
+)
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
+
+cnp.import_array()
+
+RANK_WORDS = FG_RANK_NODES * 4
+
+# Deriving the rank table takes a few milliseconds, which is what bisecting this many rows takes.
+cdef Py_ssize_t ROWS_BEFORE_RANKING = 50_000
+
+
+def derive_rank(const uint32_t[::1] starts):
+    nodes_array = np.zeros(RANK_WORDS, np.uint32)
+    totals_array = np.zeros(len(starts) + 1, np.uint32)
+    bits_array = np.zeros(4 * len(totals_array), np.uint64)  # only the pages written are allocated
+    cdef fg_rank_node *nodes = <fg_rank_node *>cnp.PyArray_DATA(nodes_array)
+    cdef uint32_t[::1] totals = totals_array
+    cdef uint64_t[::1] bits = bits_array
+    cdef uint32_t start, bit, aligned = 0, split = 0
+    cdef size_t splits = 0
+    cdef Py_ssize_t index
+    for index in range(len(starts)):
+        start = starts[index]
+        bit = 1u << (start >> 8 & 31)
+        if start & 255 == 0:
+            nodes[start >> 13].aligned |= bit
+            continue
+        if not nodes[start >> 13].split & bit:
+            nodes[start >> 13].split |= bit
+            splits += 1
+            totals[splits] = totals[splits - 1]
+        totals[splits] += 1
+        bits[4 * (splits - 1) + (start >> 6 & 3)] |= <uint64_t>1 << (start & 63)
+    for index in range(FG_RANK_NODES):
+        nodes[index].aligned_before = aligned
+        nodes[index].split_before = split
+        if nodes[index].aligned | nodes[index].split:
+            aligned += fg_popcount(nodes[index].aligned)
+            split += fg_popcount(nodes[index].split)
+    return {
+        "v4.rank.nodes": nodes_array,
+        "v4.rank.totals": totals_array[:splits + 1],
+        "v4.rank.bits": bits_array[:4 * (splits + 1)],
+    }
+
+
+def padded(count):
+    return count + -count % FG_TREE_WIDTH
+
+
+def tree_level_counts(count):
+    counts = [count]
+    while counts[len(counts) - 1] > FG_TREE_WIDTH:
+        counts.append(padded(counts[len(counts) - 1]) // FG_TREE_WIDTH)
+    return counts
+
+
+def pad_level(keys):
+    return np.concatenate([keys, np.full(padded(len(keys)) - len(keys), 2**64 - 1, np.uint64)])
+
+
+def derive_tree(highs):
+    levels = [np.empty(0, np.uint64)]
+    while len(highs) > FG_TREE_WIDTH:
+        highs = pad_level(highs[::FG_TREE_WIDTH])
+        levels.append(highs)
+    return {"v6.tree": np.concatenate(levels)}
+
+
+cdef class Tables:
+    def __init__(self, dict sections):
+        self.sections = sections
+        self.c.v4_count = len(sections["v4.starts"])
+        self.c.v4_starts = <const uint32_t *>cnp.PyArray_DATA(sections["v4.starts"])
+        self.c.v6_count = len(sections["records"]) - FG_FIRST_POSITION - self.c.v4_count
+        self.c.fine_count = len(sections["v6.fine.entries"])
+        self.c.fine_entries = <const uint32_t *>cnp.PyArray_DATA(sections["v6.fine.entries"])
+        self.c.fine_starts = <const fg_address *>cnp.PyArray_DATA(sections["v6.fine.starts"])
+
+        if "v6.tree" not in sections:
+            sections.update(derive_tree(sections["v6.highs"]))
+        cdef const uint64_t *keys = <const uint64_t *>cnp.PyArray_DATA(sections["v6.tree"])
+        self.c.levels[0] = <const uint64_t *>cnp.PyArray_DATA(sections["v6.highs"])
+        for level, count in enumerate(tree_level_counts(self.c.v6_count)):
+            self.c.level_count += 1
+            self.c.level_counts[level] = count
+            if level:
+                self.c.levels[level] = keys
+                keys += <size_t>padded(count)
+
+        self.rows_until_ranked = 0 if "v4.rank.nodes" in sections else ROWS_BEFORE_RANKING
+        self.count_rows(0)
+
+    cdef int count_rows(self, Py_ssize_t rows) except -1:
+        """Starts using the rank table once enough rows have been searched to pay for deriving it."""
+        if self.c.rank_nodes != NULL:
+            return 0
+        self.rows_until_ranked -= rows
+        if self.rows_until_ranked > 0:
+            return 0
+        if "v4.rank.nodes" not in self.sections:
+            # A thread that got there first keeps its arrays: a search may be reading them.
+            for name, section in derive_rank(self.sections["v4.starts"]).items():
+                self.sections.setdefault(name, section)
+        self.c.split_count = len(self.sections["v4.rank.totals"]) - 1
+        self.c.split_totals = <const uint32_t *>cnp.PyArray_DATA(self.sections["v4.rank.totals"])
+        self.c.split_bits = <const uint64_t *>cnp.PyArray_DATA(self.sections["v4.rank.bits"])
+        self.c.rank_nodes = <const fg_rank_node *>cnp.PyArray_DATA(self.sections["v4.rank.nodes"])
+        return 0
+
+    cdef fg_address v6_start(self, uint32_t entry) noexcept nogil:
+        cdef uint32_t middle, low = 0, high = self.c.fine_count
+        while low < high:
+            middle = low + (high - low) // 2
+            if self.c.fine_entries[middle] == entry:
+                return self.c.fine_starts[middle]
+            if self.c.fine_entries[middle] < entry:
+                low = middle + 1
+            else:
+                high = middle
+        return fg_address(self.c.levels[0][entry], 0)
+
+    cdef int bounds(self, uint32_t position, fg_address *first, fg_address *last) noexcept nogil:
+        """The family and inclusive bounds of the entry at a position that the search gave."""
+        cdef uint32_t entry = position - FG_FIRST_POSITION
+        cdef int family = FG_V4 if entry < self.c.v4_count else FG_V6
+        last[0] = fg_host_mask(fg_family_bits(family))
+        if family == FG_V4:
+            first[0] = fg_address(0, self.c.v4_starts[entry])
+            if entry + 1 < self.c.v4_count:
+                last.low = self.c.v4_starts[entry + 1] - 1
+        else:
+            entry -= self.c.v4_count
+            first[0] = self.v6_start(entry)
+            if entry + 1 < self.c.v6_count:
+                last[0] = fg_previous(self.v6_start(entry + 1))
+        return family
+
+
+cdef struct Outputs:
+    uint32_t *positions
+    uint8_t *families
+    uint32_t *v4
+    fg_address *addresses
+
+
+cdef Py_ssize_t run_blocks(
+    Column column, size_t start, size_t stop, const fg_tables *tables, Outputs outputs, size_t row
+) except -1 nogil:
+    cdef fg_block block
+    cdef size_t index, invalid_count = 0
+    while start < stop:
+        fg_block_reset(&block, min(stop - start, <size_t>FG_BLOCK))
+        column.fill(start, &block)
+        invalid_count += block.invalid_count
+        if outputs.positions:
+            kernel.search_block(tables, &block, outputs.positions + row)
+        if outputs.families:
+            memcpy(outputs.families + row, block.families, block.count)
+        if outputs.v4:
+            memcpy(outputs.v4 + row, block.v4, block.count * sizeof(uint32_t))
+        if outputs.addresses:
+            for index in range(block.count):
+                outputs.addresses[row + index] = fg_address(0, block.v4[index])
+            for index in range(block.v6_count):
+                outputs.addresses[row + block.v6_rows[index]] = block.v6[index]
+        start += block.count
+        row += block.count
+    return invalid_count
+
+
+cdef inline void *data_or_null(cnp.ndarray array) noexcept:
+    return NULL if array is None else cnp.PyArray_DATA(array)
+
+
+cdef class Pass:
+    cdef Tables tables
+    cdef Outputs outputs
+    cdef tuple arrays
+
+    def __init__(self, Tables tables=None, positions=None, families=None, v4=None, addresses=None):
+        self.tables = tables
+        self.arrays = positions, families, v4, addresses
+        self.outputs = Outputs(
+            <uint32_t *>data_or_null(positions),
+            <uint8_t *>data_or_null(families),
+            <uint32_t *>data_or_null(v4),
+            <fg_address *>data_or_null(addresses),
+        )
+        if tables is not None:
+            tables.count_rows(len(positions))
+
+    def run(self, Column column, size_t start, size_t stop, size_t first_row):
+        cdef fg_tables tables  # a copy, as another thread may add the rank table meanwhile
+        cdef Py_ssize_t invalid_count
+        if self.tables is not None:
+            tables = self.tables.c
+        if column.needs_gil:
+            return run_blocks(column, start, stop, &tables, self.outputs, first_row)
+        with nogil:
+            invalid_count = run_blocks(column, start, stop, &tables, self.outputs, first_row)
+        return invalid_count

@@ -1,0 +1,17 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def is_sorted(addresses: NDArray[np.void]) -> bool: ...
+def flatten(
+    family: int, firsts: NDArray[np.void], lasts: NDArray[np.void], order: NDArray[np.int64]
+) -> tuple[NDArray[np.void], NDArray[np.uint32], NDArray[np.uint32]]:
+    """Cuts the address space into entries. `order` sorts the rows by `firsts`.
+
+    Returns the entries' starts, the winning row of each (from 1; 0 is a gap), and pairs of a row
+    and one that it overlaps (from 0).
+    """
+
+def overlay(
+    left: NDArray[np.void], right: NDArray[np.void]
+) -> tuple[NDArray[np.void], NDArray[np.uint32], NDArray[np.uint32]]:
+    """The union of two sets of starts, and for each the entry that holds it on either side."""
