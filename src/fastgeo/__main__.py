@@ -1,0 +1,3 @@
+from fastgeo._cli import main
+
+main(prog_name="fastgeo")

@@ -1,0 +1,87 @@
+"""Answers as Arrow arrays."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastgeo._answers import Answers, Taken
+from fastgeo._core.fields import Field, RangeField, StoredField, compact
+from fastgeo._core.spelling import spell
+from fastgeo._snapshot import Snapshot
+
+# No engine has an integer wide enough for "bigint", so it travels as decimal text.
+VALUE_TYPES = {
+    "text": pa.string(),
+    "bytes": pa.binary(),
+    "bigint": pa.string(),
+    "bool": pa.bool_(),
+    "int64": pa.int64(),
+    "uint64": pa.uint64(),
+    "float64": pa.float64(),
+}
+_TEXT_DICTIONARY = pa.dictionary(pa.int32(), pa.string())
+
+
+def bitmap(flags: NDArray[np.bool]) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def _text(offsets: NDArray[np.int64], text: NDArray[np.uint8], validity: pa.Buffer | None = None) -> pa.Array:
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def address_text(family: int, addresses: NDArray[np.void], prefixes: NDArray[np.uint8] | None = None) -> pa.Array:
+    """Addresses of one family as large_string text, or as CIDRs if given their prefix lengths."""
+    return _text(*spell(np.full(len(addresses), family, np.uint8), addresses, prefixes))
+
+
+def some_values(snapshot: Snapshot, field: StoredField, indices: NDArray[np.uint32]) -> pa.Array:
+    """A copy of the field's values at distinct indices."""
+    with snapshot.reading():
+        if field.offsets is None:
+            return pa.array(field.values[indices].astype(VALUE_TYPES[field.type].to_pandas_dtype()))
+        buffers = [None, *map(pa.py_buffer, field.copy_values(indices))]
+        values = pa.Array.from_buffers(VALUE_TYPES[field.type], len(indices), buffers)
+        values.validate(full=True)
+        return values
+
+
+def all_values(snapshot: Snapshot, field: StoredField) -> pa.Array:
+    """The field's whole dictionary, copied once."""
+    if "arrow" not in field.cache:
+        field.cache["arrow"] = some_values(snapshot, field, np.arange(field.value_count, dtype=np.uint32))
+    return field.cache["arrow"]
+
+
+def dictionary_for(snapshot: Snapshot, field: StoredField, taken: Taken) -> pa.Array:
+    """The values that `taken` indexes. A batch smaller than the dictionary is renumbered to keep only its own."""
+    if len(taken.values) >= field.value_count:
+        return all_values(snapshot, field)
+    return some_values(snapshot, field, compact(*taken, field.value_count))
+
+
+def arrow_column(answers: Answers, field: Field) -> pa.Array:
+    """One field for every row. Text is dictionary-encoded."""
+    if isinstance(field, RangeField):
+        offsets, text, found = answers.spell(field)
+        return _text(offsets, text, bitmap(found)).dictionary_encode().cast(_TEXT_DICTIONARY)
+    assert isinstance(field, StoredField)
+    taken = answers.take(field)
+    count, validity = len(taken.values), bitmap(taken.present)
+    if field.offsets is None:
+        values = bitmap(taken.values) if field.type == "bool" else pa.py_buffer(taken.values)
+        return pa.Array.from_buffers(VALUE_TYPES[field.type], count, [validity, values])
+    dictionary = dictionary_for(answers.snapshot, field, taken)
+    indices = pa.Array.from_buffers(pa.int32(), count, [validity, pa.py_buffer(taken.values)])
+    if field.type == "bytes":
+        return dictionary.take(indices)
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
+
+
+def to_arrow(answers: Answers) -> pa.Table:
+    answers.expect_several_fields()
+    arrays: dict[str, Any] = {field.name: arrow_column(answers, field) for field in answers.selection.fields}
+    return pa.Table.from_arrays(list(arrays.values()), list(arrays))

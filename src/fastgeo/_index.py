@@ -1,0 +1,258 @@
+"""The index that users hold."""
+
+import copy
+import os
+import sys
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+
+from fastgeo import _file
+from fastgeo._addresses import Batch, Errors, check_errors
+from fastgeo._answers import Answers
+from fastgeo._atomic import StrPath, replacing
+from fastgeo._core.kernels import ADDRESS
+from fastgeo._core.lookup import IndexBase
+from fastgeo._core.search import Pass
+from fastgeo._errors import SourceError, invalid_address, unknown_field
+from fastgeo._matches import Matches
+from fastgeo._slot import Origin, Slot
+from fastgeo._snapshot import KEY_SEPARATOR, Snapshot
+
+if TYPE_CHECKING:
+    import pyarrow
+
+    from fastgeo._database import Database
+    from fastgeo._filter import Where
+    from fastgeo._sources.options import Keywords
+
+BUNDLED_PATH = os.path.join(os.path.dirname(__file__), "_data", "nro-country.fgeo")
+
+
+class Index(IndexBase):
+    """IP ranges and their fields, ready to search. Make one with `Index.open` or `Index.build`.
+
+    Every method is safe to call from many threads.
+    """
+
+    _slot: Slot
+    _source_paths: tuple[str, ...] = ()
+
+    def __init__(self, slot: Slot, key: str | None = None) -> None:
+        if not isinstance(slot, Slot):
+            raise TypeError("make an Index with Index.open(path) or Index.build(source)")
+        super().__init__(slot, key)
+        if slot.origin and slot.origin.reload:
+            slot.views[id(self)] = self
+
+    @classmethod
+    def open(cls, path: StrPath, *, reload: bool = False, in_memory: bool = False, verify: bool = True) -> Self:
+        """Maps a saved index into memory.
+
+        reload: follow the path when its file is replaced, within a second.
+        in_memory: read a private copy, which nothing done to the file can disturb.
+        verify: check the whole file against its checksum.
+
+        Raises IndexFileError if the file is damaged or is not an index.
+        """
+        # Not abspath: that folds "link/..", which the system would follow.
+        absolute = os.fspath(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+        return cls(Slot.open(Origin(absolute, reload, in_memory, verify)))
+
+    @classmethod
+    def bundled(cls) -> Self:
+        """The `country_code` of every allocated address, from the NRO data that ships with fastgeo.
+
+        `info["sources"]` gives its date. The data is CC BY 4.0: credit nro.net.
+
+        >>> Index.bundled().lookup("8.8.8.8")
+        {'country_code': 'US'}
+        """
+        return cls.open(BUNDLED_PATH)
+
+    @classmethod
+    def build(cls, source: Any, **options: "Unpack[Keywords]") -> Self:
+        """Compiles a path, a table or a list of dicts, or a list of those as layers, in memory.
+
+        The options are those of `fastgeo build`; see docs/sources.md. Raises SourceError, naming
+        the file, line and cause. What the build noticed is in `info["sources"]`.
+
+        >>> Index.build([{"network": "10.0.0.0/8", "site": "Oslo"}]).lookup("10.1.2.3")
+        {'site': 'Oslo'}
+        """
+        from fastgeo import _sources
+
+        index = cls._from_database(_sources.read(source, _sources.Options(**options)))
+        index._source_paths = _sources.paths_in(source)
+        return index
+
+    @classmethod
+    def _from_database(cls, database: "Database") -> Self:
+        from fastgeo._storage import encode
+
+        return cls._from_bytes(encode(database))
+
+    @classmethod
+    def _from_bytes(cls, data: _file.Bytes, key: str | None = None) -> Self:
+        return cls(Slot(Snapshot(data, "the index", verify=False)), key)
+
+    def _database(self, where: "Where" = None) -> "Database":
+        """A copy of the ranges that pass the filter, with this view's stored fields, to export or compare."""
+        from fastgeo._filter import matching_records
+        from fastgeo._storage import decode
+
+        snapshot = self._slot.intact()
+        database = decode(snapshot, [name for name in snapshot.selection(self._key).by_name if name in snapshot.fields])
+        if not where:
+            return database
+        matching = matching_records(snapshot, where)
+        return database.renumbered(np.arange(len(matching), dtype=np.uint32) * matching)
+
+    def save(self, path: StrPath) -> None:
+        """Writes the index, or just this view's fields, so that `path` is always one whole index."""
+        if os.path.exists(path) and any(
+            os.path.exists(source) and os.path.samefile(path, source) for source in self._source_paths
+        ):
+            raise SourceError(f"{os.fspath(path)} is a source of this index; save it under another name")
+        if self._key is not None:
+            return self._from_database(self._database().tidied()).save(path)
+        snapshot = self._slot.intact()
+        with replacing(path) as file:
+            file.write(snapshot.data.data)
+            snapshot.check()
+        if self._slot.origin is None:
+            self._slot.origin = Origin(os.path.realpath(path))
+        return None
+
+    def close(self) -> None:
+        """Closes the index and its views. The file is unmapped once no call or Matches is using it."""
+        self._slot.swap(None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The names of the fields that lookups give, in order."""
+        return tuple(self._slot.current().selection(self._key).by_name)
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """The path, checksum, size, counts, field types and sources, as plain data."""
+        snapshot: Snapshot = self._slot.current()
+        catalog = snapshot.catalog
+        return {
+            "path": self._slot.origin and self._slot.origin.path,
+            "format_version": _file.VERSION,
+            "checksum": f"{snapshot.checksum:016x}",
+            "bytes": len(snapshot.data),
+            "ranges": catalog["ipv4_ranges"] + catalog["ipv6_ranges"],
+            **{count: catalog[count] for count in ("ipv4_ranges", "ipv6_ranges", "records")},
+            "fields": {field.name: field.type for field in snapshot.selection(self._key).fields},
+            "sources": copy.deepcopy(catalog["sources"]),
+        }
+
+    def __len__(self) -> int:
+        catalog = self._slot.current().catalog
+        return catalog["ipv4_ranges"] + catalog["ipv6_ranges"]
+
+    def select(self, *fields: str) -> Self:
+        """A view that answers with just these fields, and shares everything else.
+
+        Any stored field may be named, and also `range_start`, `range_end` and `network`.
+
+        >>> index.select("country", "network").lookup("1.0.0.1")
+        {'country': 'AU', 'network': '1.0.0.0/24'}
+        """
+        if not fields or not all(isinstance(name, str) for name in fields):
+            raise TypeError('name one or more fields, as in select("city", "network")')
+        snapshot: Snapshot = self._slot.current()
+        for name in fields:
+            if not name or KEY_SEPARATOR in name:
+                raise unknown_field(name, snapshot.fields)
+        view = type(self)(self._slot, sys.intern(KEY_SEPARATOR.join(dict.fromkeys(fields))))
+        view._source_paths = self._source_paths
+        snapshot.selection(view._key)
+        return view
+
+    def __contains__(self, ip: object) -> bool:
+        return self.lookup(ip) is not None
+
+    def _reject(self, ip: object, errors: object) -> None:
+        """What `lookup` calls for an invalid address or option."""
+        check_errors(errors)
+        if errors == "raise":
+            raise invalid_address(ip)
+
+    def lookup_many(self, ips: Any, errors: Errors = "raise", threads: int | None = None) -> Matches:
+        """Looks up every address in an iterable, a NumPy array, or a pandas, Polars or Arrow column.
+
+        An invalid address raises InvalidAddress with its row; errors="coerce" makes it a miss, marked in
+        `Matches.invalid`. Nulls are always misses. A large batch uses every core, or at most `threads`.
+
+        >>> index.lookup_many(["1.0.0.1", None])["country"].tolist()
+        ['AU', None]
+        """
+        if threads is not None and threads < 1:
+            raise ValueError(f"threads must be at least 1, not {threads}")
+        batch = Batch(ips)
+        positions = np.empty(batch.length, np.uint32)
+        while True:
+            snapshot = self._slot.current()
+            selection = snapshot.selection(self._key)
+            addresses = np.empty(batch.length, ADDRESS) if selection.needs_addresses else None
+            batch.run(Pass(snapshot.tables, positions, None, None, addresses), positions, errors, threads)
+            if snapshot.is_intact():
+                break
+            self._slot.recover(snapshot)
+        pandas = sys.modules.get("pandas")
+        row_labels = ips.index if pandas and isinstance(ips, pandas.Series) else None
+        return Matches(Answers(snapshot, selection, positions, addresses, threads), row_labels)
+
+    def ranges(self, where: "Where" = None, family: int | None = None) -> "pyarrow.Table":
+        """The ranges in address order, as a table of `range_start`, `range_end` and the fields.
+
+        `where` is a filter such as "country_code=CN,RU" or "asn!=64500", or a list of them that must all
+        hold. `family` is 4 or 6; the default is both.
+        """
+        from fastgeo._exports.tables import range_table
+
+        return range_table(self._database(where), family)
+
+    def cidrs(self, where: "Where" = None, family: int | None = None) -> list[str]:
+        """The fewest CIDRs that cover exactly the ranges that `ranges` gives.
+
+        >>> index.cidrs(where="country=AU")[:2]
+        ['1.0.0.0/24', '1.0.4.0/22']
+        """
+        from fastgeo._exports.cidrs import cidr_list
+
+        return cidr_list(self._database(where), family)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A saved index pickles as its path and checksum; any other, as its bytes."""
+        snapshot = self._slot.intact()
+        if self._slot.origin:
+            return _reopen, (tuple(self._slot.origin), snapshot.checksum, self._key)
+        return _restore, (snapshot.data.tobytes(), self._key)
+
+    def __copy__(self) -> Self:
+        return type(self)(self._slot, self._key)
+
+    def __repr__(self) -> str:
+        if self._slot.snapshot is None:
+            return "<fastgeo.Index: closed>"
+        return f"<fastgeo.Index: {len(self):,} ranges of {', '.join(self.fields)}>"
+
+
+def _reopen(origin: tuple[Any, ...], checksum: int, key: str | None) -> Index:
+    return Index(Slot.reopen(Origin(*origin), checksum), key)
+
+
+def _restore(pickled: bytes, key: str | None) -> Index:
+    data = _file.allocate(len(pickled))
+    data[:] = np.frombuffer(pickled, np.uint8)
+    return Index._from_bytes(data, key)

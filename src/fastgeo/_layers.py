@@ -1,0 +1,98 @@
+"""Lays databases over each other, so that one search answers for all their fields."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+
+from fastgeo._arrow import VALUE_TYPES
+from fastgeo._core import sweep
+from fastgeo._database import FAMILIES, Attribute, Boundaries, Codes, Database, number_distinct
+from fastgeo._errors import SourceError
+from fastgeo._schema import LOCATION_FIELDS, folded
+
+_LOCATION = frozenset(map(folded, LOCATION_FIELDS))
+
+
+def pair_up(left: Database, right: Database) -> tuple[dict[int, Boundaries], Codes, Codes]:
+    """Cuts the address space wherever either side does.
+
+    Each new record stands for one record of each side, and the two arrays give those. Record 0 is a gap in both.
+    """
+    starts, lefts, rights = {}, [np.zeros(1, np.uint32)], [np.zeros(1, np.uint32)]
+    for family in FAMILIES:
+        ours, theirs = left.families[family], right.families[family]
+        starts[family], left_entries, right_entries = sweep.overlay(ours.starts, theirs.starts)
+        lefts.append(ours.records[left_entries])
+        rights.append(theirs.records[right_entries])
+    columns = [(np.concatenate(lefts), left.record_count + 1), (np.concatenate(rights), right.record_count + 1)]
+    pairs, count = number_distinct(columns, len(columns[0][0]))
+    left_records, right_records = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    left_records[pairs], right_records[pairs] = columns[0][0], columns[1][0]
+    v4, v6 = np.split(pairs[1:], [len(starts[4])])
+    return {4: Boundaries(starts[4], v4), 6: Boundaries(starts[6], v6)}, left_records, right_records
+
+
+def shared_dictionary(left: Attribute, right: Attribute) -> tuple[Attribute, Attribute] | None:
+    """Both fields coded over the same values, or None if no one type holds them all exactly."""
+    kinds = {attribute.type for attribute in (left, right) if len(attribute.values)} or {left.type}
+    if len(kinds) > 1 and not kinds <= {"int64", "uint64", "bigint", "float64"}:
+        return None
+    if kinds == {"bigint", "float64"}:
+        return None
+    kind = kinds.pop() if len(kinds) == 1 else "float64" if "float64" in kinds else "bigint"
+    try:
+        values = [side.values.cast(VALUE_TYPES[kind]) for side in (left, right) if len(side.values)]
+    except pa.ArrowInvalid:
+        return None
+    shifted = np.where(right.codes, right.codes + np.uint32(len(left.values)), np.uint32(0))
+    both = Attribute.intern(kind, pa.concat_arrays(values or [left.values]), np.concatenate([left.codes, shifted]))
+    return both._replace(codes=both.codes[: len(left.codes)]), both._replace(codes=both.codes[len(left.codes) :])
+
+
+def _cover(under: Database, over: Database) -> Database:
+    families, under_records, over_records = pair_up(under, over)
+    fields = {name: attribute.for_records(under_records) for name, attribute in under.fields.items()}
+    newer = {name: attribute.for_records(over_records) for name, attribute in over.fields.items()}
+    overridden = []
+
+    relocated = np.zeros(len(over_records), np.bool)
+    for name, attribute in newer.items():
+        if folded(name) in _LOCATION:
+            relocated |= attribute.codes != 0
+    for name, attribute in fields.items():
+        if folded(name) in _LOCATION and attribute.codes[relocated].any():
+            fields[name] = attribute._replace(codes=np.where(relocated, np.uint32(0), attribute.codes))
+            overridden.append(name)
+
+    spellings = {folded(name): name for name in under.fields}
+    names = []
+    for given, new in newer.items():
+        name = spellings.get(folded(given), given)
+        names.append(name)
+        if name in fields:
+            both = shared_dictionary(fields[name], new)
+            if both is None:
+                source = over.sources[0]["name"]
+                raise SourceError(
+                    f"{source}: the field {given!r} is {new.type} here but {fields[name].type} in an earlier source; "
+                    f"keep them apart with --rename '{source}:{given}=NEW_NAME'"
+                )
+            old, new = both
+            if old.codes[new.codes != 0].any() and name not in overridden:
+                overridden.append(name)
+            new = new._replace(codes=np.where(new.codes, new.codes, old.codes))
+        fields[name] = new
+
+    sources = list(over.sources)
+    if len(sources) == 1:
+        sources = [{**sources[0], "fields": names, "overrode": overridden}]
+    return replace(
+        under, families=families, fields=fields, record_count=len(over_records) - 1, sources=under.sources + sources
+    )
+
+
+def layer(databases: list[Database]) -> Database:
+    """Later layers win. The location fields all come from the last layer that sets any of them."""
+    return reduce(_cover, databases)

@@ -1,0 +1,130 @@
+"""The pointer to the current snapshot that an index and its views share, and reloading it."""
+
+import os
+import time
+from functools import lru_cache
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from fastgeo._core.lookup import IndexBase, SlotBase
+from fastgeo._errors import Error, IndexFileError
+from fastgeo._snapshot import Snapshot
+
+# Leaves half of the promised second for reading and checking the new file.
+CHECK_SECONDS = 0.5
+
+
+class Origin(NamedTuple):
+    """Where an index is read from, and how."""
+
+    path: str
+    reload: bool = False
+    in_memory: bool = False
+    verify: bool = True
+
+
+Signature = tuple[int, ...]
+
+
+def _signature(status: os.stat_result) -> Signature:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _load(origin: Origin) -> tuple[Snapshot, Signature]:
+    if os.path.exists(origin.path) and not os.path.isfile(origin.path):
+        raise IndexFileError(f"{origin.path} is a folder, pipe or device, not a fastgeo index")
+    with open(origin.path, "rb") as file:
+        signature = _signature(os.fstat(file.fileno()))
+        return Snapshot.read(file, origin.path, origin.in_memory, origin.verify), signature
+
+
+@lru_cache(maxsize=4)
+def _load_once(origin: Origin, signature: Signature) -> Snapshot:
+    """A worker unpickles the same index for every task; this spares it checking the file each time."""
+    return _load(origin)[0]
+
+
+class Slot(SlotBase):
+    snapshot: Snapshot | None
+
+    def __init__(self, snapshot: Snapshot, origin: Origin | None = None, signature: Signature = ()) -> None:
+        super().__init__(snapshot, CHECK_SECONDS if origin and origin.reload else 0)
+        self.origin = origin
+        self.views: WeakValueDictionary[int, IndexBase] = WeakValueDictionary()
+        self._tried = signature
+        self._tried_at = 0.0
+        self._complaint: tuple[Signature, str] | None = None
+
+    @classmethod
+    def open(cls, origin: Origin) -> "Slot":
+        snapshot, signature = _load(origin)
+        return cls(snapshot, origin, signature)
+
+    @classmethod
+    def reopen(cls, origin: Origin, checksum: int) -> "Slot":
+        """Opens the very index that another process had open."""
+        try:
+            signature = _signature(os.stat(origin.path))
+        except OSError as error:
+            raise IndexFileError(
+                f"{origin.path} cannot be read in this process ({error.strerror}); "
+                "put the index at the same path on every worker"
+            ) from None
+        snapshot = _load(origin)[0] if origin.reload else _load_once(origin, signature)
+        if snapshot.checksum != checksum:
+            raise IndexFileError(
+                f"{origin.path} holds another index in this process (checksum {snapshot.checksum:016x}, "
+                f"not {checksum:016x}); open it again and resubmit the work"
+            )
+        return cls(snapshot, origin, signature)
+
+    def closed_error(self) -> IndexFileError:
+        return IndexFileError("the index is closed")
+
+    def refresh(self) -> None:
+        """Switches to the file now at the path if it is new and sound, or else logs why not."""
+        old, signature = self.snapshot, None
+        if old is None or self.origin is None:
+            return
+        try:
+            signature = _signature(os.stat(self.origin.path))
+            # Timestamps are too coarse to show the last write of an overwrite, so keep trying after one.
+            if signature == self._tried and (old.is_intact() or time.monotonic() < self._tried_at + CHECK_SECONDS):
+                return
+            self._tried, self._tried_at = signature, time.monotonic()
+            new, signature = _load(self.origin)
+            self._check_fields_in_use(old, new)
+            self.swap(new)
+            self._tried, self._complaint = signature, None
+        except (Error, OSError) as error:
+            if isinstance(error, OSError):
+                self._tried = ()  # such as too many open files, which passes
+            self._complain(signature or (), str(error))
+
+    def _check_fields_in_use(self, old: Snapshot, new: Snapshot) -> None:
+        for reference in self.views.valuerefs():
+            if (view := reference()) is not None:
+                for field in old.fields_for(view._key):
+                    if field.name in old.fields and field.name not in new.fields:
+                        raise IndexFileError(f"the new file lacks the field {field.name!r}, which is in use")
+
+    def _complain(self, signature: Signature, reason: str) -> None:
+        import logging
+
+        if self._complaint != (signature, reason) and self.origin:
+            self._complaint = signature, reason
+            logging.getLogger("fastgeo").warning("not reloading %s: %s", self.origin.path, reason)
+
+    def recover(self, overwritten: Snapshot) -> None:
+        """Moves on from a snapshot whose file was overwritten, or raises IndexFileError."""
+        if self.origin and self.origin.reload and self.snapshot is overwritten:
+            self.refresh()
+        if self.snapshot is overwritten:
+            overwritten.check()
+
+    def intact(self) -> Snapshot:
+        snapshot = self.current()
+        if not snapshot.is_intact():
+            self.recover(snapshot)
+            snapshot = self.current()
+        return snapshot

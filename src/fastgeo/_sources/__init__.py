@@ -1,0 +1,99 @@
+"""Turns whatever `Index.build` is given into one Database."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from fastgeo._core.fields import RANGE_FIELDS
+from fastgeo._database import FAMILIES, Attribute, Database
+from fastgeo._errors import SourceError, suggest
+from fastgeo._layers import layer
+from fastgeo._schema import folded
+from fastgeo._sources import files, frames, table
+from fastgeo._sources.options import MAX_FIELDS, Options, listed
+from fastgeo._sources.report import Report
+
+__all__ = ["Options", "paths_in", "read"]
+
+_IN_MEMORY = "<table>"
+
+
+def _is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _layers_in(source: Any) -> list[Any]:
+    if _is_path(source) or frames.is_table(source):
+        return [source]
+    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable) or hasattr(source, "read"):
+        raise TypeError(
+            f"a source is a path, a table, a list of dicts, or a list of those; not a {type(source).__name__}"
+        )
+    items = list(source)
+    return [items] if not items or isinstance(items[0], Mapping) else items
+
+
+def paths_in(source: Any) -> tuple[str, ...]:
+    items = source if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping) else [source]
+    return tuple(os.path.abspath(item) for item in items if _is_path(item))
+
+
+def _read_layer(source: Any, name: str, options: Options) -> Database:
+    if _is_path(source):
+        return files.read(os.fspath(source), options)
+    report = Report(name, options, "row")
+    if frames.is_table(source):
+        return frames.read_table(source, report)
+    return frames.read_records(list(source), "list of dicts", report)
+
+
+def _named(database: Database, source_name: str, renames: Mapping[str, str], unused: set[str]) -> Database:
+    """Applies `OLD=NEW` and `FILE:OLD=NEW`, and keeps the range fields' names free."""
+    by_folded = {folded(old): old for old in renames}
+    fields: dict[str, Attribute] = {}
+    for name, attribute in database.fields.items():
+        if rule := by_folded.get(folded(f"{source_name}:{name}")) or by_folded.get(folded(name)):
+            name = renames[rule].strip()
+            unused.discard(rule)
+            if name in fields or (
+                name in database.fields and folded(name) not in by_folded and folded(name) != folded(rule)
+            ):
+                raise SourceError(f"{source_name}: --rename {rule}={name} would give it two fields of that name")
+        name = name.replace("\0", " ") or "value"
+        table.add_field(fields, f"source_{name}" if name in RANGE_FIELDS else name, attribute)
+    sources = [{"fields": list(fields), **facts} for facts in database.sources]
+    return replace(database, fields=fields, sources=sources)
+
+
+def _only(database: Database, wanted: list[str]) -> Database:
+    spellings = {folded(name): name for name in database.fields} | {name: name for name in database.fields}
+    names = [spellings.get(name) or spellings.get(folded(name)) or name for name in wanted]
+    for name in names:
+        if name not in database.fields:
+            raise SourceError(f"--fields: no source has a field {name!r}; {suggest(name, database.fields)}")
+    return replace(database, fields={name: database.fields[name] for name in names})
+
+
+def read(source: Any, options: Options) -> Database:
+    sources = _layers_in(source)
+    names = [files.name_of(os.fspath(item)) if _is_path(item) else _IN_MEMORY for item in sources]
+    options.check_scopes(names)
+    unused, known = set(options.rename), list[str]()
+    layers = []
+    for item, name in zip(sources, names, strict=True):
+        database = _read_layer(item, name, options.for_source(name))
+        if not any(map(database.range_count, FAMILIES)):
+            raise SourceError(f"{name}: it has no ranges")
+        known += database.fields
+        layers.append(_named(database.tidied() if len(sources) > 1 else database, name, options.rename, unused))
+    for rule in unused:
+        raise SourceError(f"--rename: no source has a field {rule!r}; {suggest(rule.rpartition(':')[2], known)}")
+
+    database = layer(layers)
+    if options.fields:
+        database = _only(database, listed(options.fields))
+    if len(database.fields) > MAX_FIELDS:
+        raise SourceError(f"the sources have {len(database.fields):,} fields, and the limit is {MAX_FIELDS:,}")
+    # An .mmdb has no rows to keep apart, so neighbours that differed only in dropped fields are joined too.
+    return database.tidied(join=all(str(facts["layout"]).endswith("(.mmdb)") for facts in database.sources))

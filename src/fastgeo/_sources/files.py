@@ -1,0 +1,227 @@
+"""Opens a source file, unwraps its compression or archive, and hands it to the reader for its kind."""
+
+import os
+import re
+import shutil
+import sys
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+from fastgeo import _file
+from fastgeo._compression import compression_of, decompressing, decompression_errors
+from fastgeo._database import Database
+from fastgeo._layers import layer
+from fastgeo._slot import Origin, Slot
+from fastgeo._sources import delimited, frames, geolite, json_files, mmdb, spreadsheet, text
+from fastgeo._sources.options import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_ROW_BYTES, MAX_WRAPPERS, Options
+from fastgeo._sources.report import Report
+from fastgeo._storage import decode
+
+STANDARD_INPUT = "<stdin>"
+_UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook; save it as .xlsx or CSV",
+    b"7z\xbc\xaf": "a 7z archive; unpack it first",
+    b"Rar!\x1a": "a RAR archive; unpack it first",
+    b"%PDF-": "a PDF, which holds no table to read",
+}
+_PAPERWORK = re.compile(
+    r"(^|/)(\.|__MACOSX/)|licen[cs]e|copyright|readme|modifications|package\.json|\.(md|pdf|html?|md5|sha\d*|fgeo)$",
+    re.I,
+)
+_PIECE_BYTES = 1 << 16
+_DAMAGE: tuple[type[Exception], ...] = (
+    *decompression_errors(),
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    NotImplementedError,
+)
+_READ_ERRORS: tuple[type[Exception], ...] = (OSError, *_DAMAGE)
+
+Members = dict[str, Callable[[], Any]]
+
+
+def _in_pieces(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(stream.read, MAX_ROW_BYTES), b"")
+
+
+class _Source:
+    """One source on its way through its wrappers. Leaving `cleanup` closes its files and removes its copies."""
+
+    def __init__(self, options: Options, cleanup: ExitStack, size: int) -> None:
+        self.options, self.cleanup = options, cleanup
+        self.allowance = self.limit = EXPANSION_ALLOWANCE + MAX_EXPANSION * size
+        self.unreported = size
+
+    def _advance(self, count: int) -> None:
+        count = min(count, self.unreported)
+        self.unreported -= count
+        if self.options.progress:
+            self.options.progress(count)
+
+    def _spend(self, count: int, report: Report) -> None:
+        self.allowance -= count
+        if self.allowance < 0:
+            raise report.error(f"it unpacks to more than {self.limit:,} bytes, the limit for its size; unpack it first")
+
+    def _chunks(self, stream: IO[bytes], report: Report, measure: IO[bytes] | None = None) -> Iterator[bytes]:
+        """`measure` is the file on disk, whose position shows the progress."""
+        position = 0
+        try:
+            for chunk in _in_pieces(stream):
+                self._spend(len(chunk), report)
+                if measure:
+                    self._advance(measure.tell() - position)
+                    position = measure.tell()
+                yield chunk
+        except _READ_ERRORS as error:
+            raise report.error(f"it is damaged or cut short ({error}); download it again") from None
+
+    def _spool(self, chunks: Iterator[bytes]) -> str:
+        path = os.path.join(
+            self.cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), "source"
+        )
+        with open(path, "wb") as file:
+            file.writelines(chunks)
+        return path
+
+    def read_stream(self, chunks: Iterator[bytes], report: Report, depth: int) -> Database:
+        """Text is read as it comes. Anything else needs a file to seek in."""
+        first = next(chunks, b"")
+        chunks = chain([first], chunks)
+        if _is_binary(first):
+            return self.read_file(self._spool(chunks), report, depth)
+        return _read_text(chunks, report)
+
+    def read_file(self, path: str, report: Report, depth: int = 0) -> Database:
+        if depth > MAX_WRAPPERS:
+            raise report.error(f"it is packed more than {MAX_WRAPPERS} times over; unpack it first")
+        file = self.cleanup.enter_context(open(path, "rb"))  # noqa: SIM115
+        head = file.read(_PIECE_BYTES)
+        file.seek(max(0, os.path.getsize(path) - _file.MMDB_TAIL_BYTES))
+        tail = file.read()
+        file.seek(0)
+        if compression := compression_of(head):
+            return self.read_stream(self._chunks(decompressing(file, compression), report, file), report, depth + 1)
+        if head.startswith(b"PK\x03\x04") or _is_tar(head):
+            return self._read_archive(file, path, report, depth + 1)
+        if head.startswith(b"PAR1"):
+            return frames.read_parquet(path, report)
+        if head.startswith(_file.MAGIC):
+            snapshot = Slot.open(Origin(path)).intact()
+            return decode(snapshot, list(snapshot.fields))
+        if _file.MMDB_MARKER in tail:
+            return mmdb.read(path, report)
+        if kind := next((kind for magic, kind in _UNREADABLE.items() if head.startswith(magic)), None):
+            raise report.error(f"it is {kind}")
+        if _is_binary(head) and not self.options.encoding:
+            cut_short = "if it is an .mmdb it is cut short, so download it again; " if head.startswith(b"\0") else ""
+            raise report.error(
+                f"it is not a kind of file that fastgeo reads; {cut_short}for UTF-16 text, give --encoding"
+            )
+        return _read_text(self._chunks(file, report, file), report)
+
+    def _read_archive(self, file: IO[bytes], path: str, report: Report, depth: int) -> Database:
+        members: Members
+        try:
+            if _is_tar(file.read(512)):
+                tar = self.cleanup.enter_context(tarfile.open(path, "r:"))  # noqa: SIM115
+                members = {item.name: partial(tar.extractfile, item) for item in tar if item.isfile()}
+                return self.read_members(members, report, depth)
+            archive = self.cleanup.enter_context(zipfile.ZipFile(file))
+            if "xl/workbook.xml" in archive.namelist():
+                self._spend(sum(item.file_size for item in archive.infolist()), report)
+                return spreadsheet.read(path, report)
+            if any(item.flag_bits & 1 for item in archive.infolist()):
+                raise report.error("it has a password; unpack it first")
+            members = {item.filename: partial(archive.open, item) for item in archive.infolist() if not item.is_dir()}
+            return self.read_members(members, report, depth)
+        except _DAMAGE as error:
+            raise report.error(f"it is damaged or cut short ({error}); download it again") from None
+
+    def read_members(self, members: Members, report: Report, depth: int) -> Database:
+        """An archive or folder holds a GeoLite2 download, one source, or its IPv4 and IPv6 halves."""
+
+        def chunks(name: str, part: Report) -> Iterator[bytes]:
+            stream = self.cleanup.enter_context(members[name]())
+            return self._chunks(stream, part, stream)
+
+        def read_member(name: str) -> Database:
+            part = Report(os.path.basename(name), self.options)
+            return self.read_stream(chunks(name, part), part, depth)
+
+        def read_whole(name: str) -> str:
+            part = Report(os.path.basename(name), self.options)
+            return text.Block(b"".join(text.utf8_chunks(chunks(name, part), part)), 1, 0).decode(part)
+
+        names = sorted(name for name in members if not _PAPERWORK.search(name.removeprefix("./")))
+        if any(map(geolite.BLOCKS.search, names)):
+            return geolite.read(names, read_member, read_whole, report)
+        if not names:
+            raise report.error("it holds no file with ranges")
+        if len({re.sub("(?i)v[46]", "", name) for name in names}) > 1:
+            listed = ", ".join(names[:10]) + (", ..." if len(names) > 10 else "")
+            raise report.error(f"it holds several files ({listed}); unpack it, and name the ones to build from")
+        return layer([read_member(name) for name in names])
+
+
+def _is_tar(head: bytes) -> bool:
+    return head[257:262] == b"ustar"
+
+
+def _is_binary(head: bytes) -> bool:
+    is_known = compression_of(head) or head.startswith((b"PAR1", *_UNREADABLE))
+    return bool(is_known or (b"\0" in head[:_PIECE_BYTES] and not text.marked_encoding(head)))
+
+
+def _read_text(chunks: Iterator[bytes], report: Report) -> Database:
+    chunks = text.utf8_chunks(chunks, report)
+    first = next(chunks, b"")
+    start = first[:_PIECE_BYTES].lstrip()
+    if start.lower().startswith((b"<!doctype", b"<html", b"<?xml")):
+        raise report.error("it is a web page or XML, not a table of ranges; did the download fail?")
+    if re.match(rb'\{\s*["}]|\[\s*[\[{"\]]', start):
+        return json_files.read(first, chunks, report)
+    return delimited.read(text.blocks(chain([first], chunks), report), report)
+
+
+def _folder_members(folder: str) -> Members:
+    paths = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
+    return {os.path.relpath(path, folder).replace(os.sep, "/"): partial(Path(path).open, "rb") for path in paths}
+
+
+def size_of(path: str) -> int:
+    """The bytes that reading `path` reports as progress."""
+    if os.path.isdir(path):
+        return sum(os.path.getsize(os.path.join(path, name)) for name in _folder_members(path))
+    return os.path.getsize(path) if os.path.isfile(path) else 0
+
+
+def name_of(path: str) -> str:
+    return STANDARD_INPUT if path == "-" else os.path.basename(os.path.abspath(path))
+
+
+def read(path: str, options: Options) -> Database:
+    """`path` is a file, a folder, a pipe, or "-" for standard input."""
+    report = Report(name_of(path), options)
+    with ExitStack() as cleanup:
+        if (not os.path.isfile(path) and not os.path.isdir(path)) or path == "-":
+            stream = sys.stdin.buffer if path == "-" else cleanup.enter_context(open(path, "rb"))
+            path = os.path.join(
+                cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), "source"
+            )
+            with open(path, "wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        source = _Source(options, cleanup, size_of(path))
+        if os.path.isdir(path):
+            database = source.read_members(_folder_members(path), report, 1)
+        else:
+            database = source.read_file(path, report)
+        source._advance(source.unreported)
+        return database

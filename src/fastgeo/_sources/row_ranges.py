@@ -1,0 +1,165 @@
+"""Reads each row's range from its cells, and says what is wrong with the bad ones."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fastgeo._core.cells import Form
+from fastgeo._database import Addresses, take_addresses
+from fastgeo._errors import clip
+from fastgeo._sources import cells
+from fastgeo._sources.range_columns import Pair, RangeColumns
+from fastgeo._sources.report import Report
+
+Flags = NDArray[np.bool]
+Check = tuple[Flags, Callable[[int], str]]  # the rows that fail, and the cause for one of them
+
+
+class RowRanges(NamedTuple):
+    families: NDArray[np.uint8]  # 0 for integers, whose family belongs to the file
+    firsts: Addresses
+    lasts: Addresses
+    had_host_bits: Flags
+    lines: NDArray[np.int64]
+
+    def only(self, rows: Flags) -> "RowRanges":
+        firsts, lasts = take_addresses(self.firsts, rows), take_addresses(self.lasts, rows)
+        return RowRanges(self.families[rows], firsts, lasts, self.had_host_bits[rows], self.lines[rows])
+
+
+def _unreadable(text: pa.Array, parsed: cells.Cells, wanted: Flags, what: str) -> Check:
+    def cause(row: int) -> str:
+        cell = text[row : row + 1].view(pa.binary())[0].as_py().decode(errors="replace")
+        if parsed.forms[row] == Form.EMPTY:
+            return f"the {what} is missing"
+        if parsed.forms[row] == Form.ROUNDED:
+            return f"{clip(cell)} has been rounded, as spreadsheets do; save the column as text"
+        return f"{clip(cell)} is not an IP {'address or range' if what == 'range' else 'address'}"
+
+    return ~wanted, cause
+
+
+def _is_point(parsed: cells.Cells) -> Flags:
+    return (parsed.forms == Form.INTEGER) | (parsed.forms == Form.SINGLE)
+
+
+def _joined(addresses: pa.Array, suffixes: pa.Array) -> pa.Array:
+    """Addresses with their netmasks or prefix lengths, where they have any, as one cell each."""
+    suffixes = pc.utf8_trim(suffixes, " /")
+    return pc.if_else(pc.equal(suffixes, ""), addresses, pc.binary_join_element_wise(addresses, suffixes, "/"))
+
+
+def _read_span(text: pa.Array, hexadecimal: bool = False) -> tuple[cells.Cells, list[Check]]:
+    span = cells.parse(text, hexadecimal)
+    return span, [_unreadable(text, span, span.forms >= Form.INTEGER, "range")]
+
+
+def _read_ends(first: pa.Array, second: pa.Array, hexadecimal: bool) -> tuple[cells.Cells, list[Check]]:
+    start, end = cells.parse(first, hexadecimal), cells.parse(second, hexadecimal)
+    whole = (start.forms >= Form.SPAN) & (end.forms == Form.EMPTY)
+    end.lasts[whole] = start.lasts[whole]
+    checks: list[Check] = [
+        _unreadable(first, start, _is_point(start) | whole, "start"),
+        _unreadable(second, end, _is_point(end) | whole, "end"),
+        (
+            (start.families != end.families) & ~whole,
+            lambda row: f"{clip(first[row].as_py())} and {clip(second[row].as_py())} are not the same kind of address",
+        ),
+    ]
+    return start._replace(lasts=end.lasts), checks
+
+
+def _read_count(first: pa.Array, second: pa.Array) -> tuple[cells.Cells, list[Check]]:
+    """An RIR gives a number of addresses for IPv4, and a prefix length for IPv6."""
+    span, checks = _read_span(pc.if_else(pc.match_substring(first, ":"), _joined(first, second), first))
+    sizes, is_v4 = cells.parse(second), span.families == 4
+    size = sizes.firsts["low"]
+    span.lasts["low"][is_v4] += size[is_v4] - 1
+    wrong = (sizes.forms != Form.INTEGER) | (size == 0) | (size > 2**32) | (span.lasts["low"] >= 2**32)
+    return span, [*checks, (is_v4 & wrong, lambda row: f"{clip(second[row].as_py())} is not a possible count")]
+
+
+def _copy_checks(columns: list[pa.Array], main: Pair, copy: Pair, span: cells.Cells) -> Iterator[Check]:
+    for main_column, column, ends in zip(main[:2], copy[:2], (span.firsts, span.lasts), strict=True):
+        parsed = cells.parse(columns[column], copy.hexadecimal)
+        wrong = ~_is_point(parsed) | cells.differ(parsed.firsts, ends)
+        if wrong.any():
+            wrong &= parsed.forms != Form.ROUNDED
+            wrong &= ~(cells.is_mapped(parsed.firsts) & (parsed.firsts["low"] & 0xFFFFFFFF == ends["low"]))
+            for row in np.flatnonzero(wrong & (parsed.forms == Form.INTEGER) & (span.families == 4)):
+                without_dots = "".join(map(str, int(ends["low"][row]).to_bytes(16, "big")[-4:]))
+                wrong[row] = without_dots != str(parsed.firsts["low"][row])
+
+        def cause(row: int, these: tuple[int, int] = (column, main_column)) -> str:
+            one, other = (clip(cells.as_text(columns[number][row : row + 1])[0].as_py()) for number in these)
+            return f"{one} and {other} disagree, but should be the same address"
+
+        yield wrong, cause
+
+
+def read(columns: list[pa.Array], where: RangeColumns, lines: NDArray[np.int64]) -> tuple[RowRanges, list[Check]]:
+    """The rows' ranges, and the checks in the order in which they are best reported."""
+    first, second = (cells.as_text(columns[column]) for column in where.pair[:2])
+    if where.kind == "ends":
+        span, checks = _read_ends(first, second, where.pair.hexadecimal)
+    elif where.kind == "count":
+        span, checks = _read_count(first, second)
+    else:
+        span, checks = _read_span(_joined(first, second) if where.kind == "mask" else first, where.pair.hexadecimal)
+    if not where.integers:
+        checks.append(
+            (
+                span.families == 0,
+                lambda row: f"{clip(first[row].as_py())} is a number among dotted addresses; did it lose its dots?",
+            )
+        )
+    for copy in where.copies:
+        checks += _copy_checks(columns, where.pair, copy, span)
+
+    def backwards(row: int) -> str:
+        given = " > ".join(dict.fromkeys(text[row].as_py().strip() for text in (first, second)))
+        return f"the range ends before it starts ({clip(given).strip(chr(39))})"
+
+    checks.append((cells.is_below(span.lasts, span.firsts), backwards))
+    return RowRanges(span.families, span.firsts, span.lasts, span.forms == Form.HOST_BITS, lines), checks
+
+
+def settle_families(rows: RowRanges, report: Report) -> Flags:
+    """Gives integer rows their file's family, and moves ::ffff:0:0/96 to IPv4. Returns the bad rows."""
+    unsettled = rows.families == 0
+    bad = np.zeros(len(unsettled), np.bool)
+    if unsettled.any():
+        family = report.options.family
+        high, low = rows.lasts["high"], rows.lasts["low"]
+        small = unsettled & (high == 0) & (low < 2**32)
+        large = unsettled & ~small
+        if family == "4":
+            bad = large
+        elif family != "6":  # nothing real lies between IPv4 and its mapped copy
+            bad = large & (high == 0) & (low < 0xFFFEFFFFFFFF)
+        for row in np.flatnonzero(bad):
+            number = int(high[row]) << 64 | int(low[row])
+            report.bad_row(
+                rows.lines[row], f"{number} is too large for IPv4 (did it lose its dots, or is --family 6 meant?)"
+            )
+        if not family and small.any() and (large & ~bad).any():
+            first_large = rows.lines[np.argmax(large & ~bad)]
+            raise report.error(
+                f"these integers could be IPv4, but those of {report.unit} {first_large} are IPv6; "
+                "say --family 6 if all are IPv6, or --family mixed to take each row by its size",
+                rows.lines[np.argmax(small)],
+            )
+        rows.families[unsettled] = 6
+        if family != "6":
+            rows.families[small] = 4
+
+    if (rows.families == 6).any():
+        mapped = cells.is_mapped(rows.firsts) & cells.is_mapped(rows.lasts)
+        rows.families[mapped] = 4
+        rows.firsts["low"][mapped] &= 0xFFFFFFFF
+        rows.lasts["low"][mapped] &= 0xFFFFFFFF
+    return bad

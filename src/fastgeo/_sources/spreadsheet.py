@@ -1,0 +1,80 @@
+"""Reads .xlsx workbooks. Cells become text, so a sheet gives what its CSV would."""
+
+import datetime
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from fastgeo._database import Database
+from fastgeo._errors import SourceError, require, suggest
+from fastgeo._sources import heading, plan, table
+from fastgeo._sources.heading import Row
+from fastgeo._sources.report import Report
+
+_BATCH_ROWS = 1 << 14
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if type(value) in (int, float) and abs(value) >= 10**15:  # a spreadsheet keeps only 15 digits
+        return f"{value:.14E}"
+    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):  # a postal code, shown padded
+        return str(value).zfill(len(cell.number_format))
+    return "" if value is None else str(value)
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some writers get them wrong, which would hide rows
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        row = list(map(_text, cells))
+        while row and not row[-1].strip():
+            row.pop()
+        if row and not row[0].startswith("# "):
+            yield number, row
+
+
+def _choose_sheet(book: Any, report: Report) -> Any:
+    if wanted := report.options.sheet:
+        if wanted not in book.sheetnames:
+            raise report.error(f"there is no sheet {wanted!r}; {suggest(wanted, book.sheetnames)}")
+        return book[wanted]
+    sheets = [sheet for sheet in book.worksheets if any(heading.range_cell_counts(list(islice(_rows(sheet), 50))))]
+    if len(sheets) > 1:
+        titles = ", ".join(repr(sheet.title) for sheet in sheets)
+        raise report.error(f"the ranges could be in any of the sheets {titles}; choose one with --sheet")
+    return (sheets or book.worksheets)[0]
+
+
+def _padded(rows: list[Row], width: int) -> list[Row]:
+    return [(number, row + [""] * (width - len(row))) for number, row in rows]
+
+
+def _read_sheet(sheet: Any, report: Report) -> Database:
+    rows = _rows(sheet)
+    head = list(islice(rows, plan.SAMPLE_ROWS + 50))
+    found = heading.find(_padded(head, max((len(row) for _, row in head), default=0)), [], report)
+    layout = plan.make(found.header, found.columns, report)
+    data = chain((row for row in head if row[0] > found.last_line), rows)
+    batches = (
+        heading.batch_of(_padded(some, layout.width), layout)
+        for some in iter(lambda: list(islice(data, _BATCH_ROWS)), [])
+    )
+    return table.build(layout, batches, table.Style("spreadsheet"), report)
+
+
+def read(path: str, report: Report) -> Database:
+    openpyxl = require("openpyxl", "xlsx")
+    report.unit = "row"
+    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):  # about styles that we never read
+        try:
+            return _read_sheet(
+                _choose_sheet(openpyxl.load_workbook(file, read_only=True, data_only=True), report), report
+            )
+        except SourceError:
+            raise
+        except (KeyError, ValueError, SyntaxError) as error:
+            raise report.error(f"it is not a whole workbook ({error})") from None

@@ -1,0 +1,82 @@
+"""Reads a text source as blocks of whole lines of UTF-8."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgeo._sources.options import MAX_ROW_BYTES
+from fastgeo._sources.report import Report
+
+_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF8: "utf-8"}
+_MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+
+
+class Block(NamedTuple):
+    """Lines that each end in a line feed, then one empty line, which shows whether a quote was left open."""
+
+    data: bytes
+    first_line: int
+    line_count: int
+
+    def decode(self, report: Report) -> str:
+        try:
+            return self.data.decode()
+        except UnicodeDecodeError as error:
+            raise _undecodable(report, "UTF-8", self.first_line + self.data.count(b"\n", 0, error.start)) from None
+
+    def joined(self, following: "Block") -> "Block":
+        return Block(self.data[:-1] + following.data, self.first_line, self.line_count + following.line_count)
+
+
+def _undecodable(report: Report, encoding: str, line: int) -> Exception:
+    return report.error(
+        f"this is not {encoding} text; name its encoding with --encoding, such as cp1252 or gb18030", line
+    )
+
+
+def marked_encoding(head: bytes) -> str | None:
+    return next((encoding for mark, encoding in _MARKS.items() if head.startswith(mark)), None)
+
+
+def _as_utf8(chunks: Iterable[bytes], encoding: str, report: Report) -> Iterator[bytes]:
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    for chunk in chain(chunks, [b""]):
+        try:
+            text = decoder.decode(chunk, final=not chunk)
+        except UnicodeError as error:
+            before = chunk[: getattr(error, "start", 0)].decode(encoding, "ignore")
+            raise _undecodable(report, encoding, line + before.count("\n")) from None
+        line += text.count("\n")
+        yield text.encode()
+
+
+def utf8_chunks(chunks: Iterator[bytes], report: Report) -> Iterator[bytes]:
+    first = next(chunks, b"")
+    encoding = marked_encoding(first) or report.options.encoding or "utf-8"
+    chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+    if codecs.lookup(encoding).name != "utf-8":
+        chunks = _as_utf8(chunks, encoding, report)
+    if b"\n" not in first:  # old Mac line ends
+        chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
+    return chunks
+
+
+def blocks(chunks: Iterable[bytes], report: Report) -> Iterator[Block]:
+    """No chunk may be longer than MAX_ROW_BYTES, or a long line inside it would pass."""
+    rest, line = b"", 1
+    for chunk in chunks:
+        end = chunk.rfind(b"\n") + 1
+        if len(rest) + (chunk.find(b"\n") if end else len(chunk)) > MAX_ROW_BYTES:
+            raise report.error(f"the line is longer than the limit of {MAX_ROW_BYTES:,} bytes", line)
+        if not end:
+            rest += chunk
+            continue
+        data = b"".join([rest, memoryview(chunk)[:end], b"\n"])
+        block = Block(data, line, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) - 1)
+        rest, line = chunk[end:], line + block.line_count
+        yield block
+    if rest:
+        yield Block(rest + b"\n\n", line, 1)

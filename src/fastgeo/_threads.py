@@ -1,0 +1,64 @@
+"""Spreads work over cores. Threads are made for each call, as a pool would be dead after a fork."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Starting a thread costs about as much as looking up 20,000 addresses.
+ROWS_PER_THREAD = 1 << 16
+# Ctrl-C and other Python threads get their turn between steps, every few milliseconds.
+LONGEST_STEP = 1 << 19
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_in_steps(task: Callable[[int, int], object], row_count: int, threads: int | None) -> None:
+    """Calls `task(start, stop)` over all the rows, on up to `threads` threads (default: every core)."""
+    if row_count < 2 * ROWS_PER_THREAD:
+        if row_count:
+            task(0, row_count)
+        return
+    threads = min(threads or usable_cores(), row_count // ROWS_PER_THREAD)
+    step = min(LONGEST_STEP, max(ROWS_PER_THREAD // 2, row_count // (4 * threads) + 1))
+    starts = iter(range(0, row_count, step))
+    failures: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            for start in starts:
+                if failures:
+                    return
+                task(start, min(start + step, row_count))
+        except BaseException as error:
+            failures.append(error)
+
+    helpers = [threading.Thread(target=work) for _ in range(threads - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if failures:
+        raise failures.pop(0)
+
+
+def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on several cores, holding only a few items at a time."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    threads = min(usable_cores(), 8)
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
