@@ -1,0 +1,54 @@
+"""The `fastgeo` command. Each subcommand is the `command` of the module named after it, loaded when used."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from fastgeo._cli.terminal import printable
+from fastgeo._errors import Error
+
+COMMANDS = ("lookup", "enrich", "top", "grep", "build", "info", "export", "diff", "dynamodb", "maxcompute")
+
+
+class Failure(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"fastgeo._cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """A user's mistake ends in one line, and a closed pipe or Ctrl-C in none."""
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except Error as error:
+            raise Failure(printable(str(error))) from None
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise Failure(printable(f"{where}{error.strerror or error}")) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="fastgeo")
+def main() -> None:
+    """Turn IP addresses into places and networks.
+
+    \b
+    fastgeo build ipdata.csv
+    fastgeo lookup --index ipdata.fgeo 8.8.8.8
+    """

@@ -1,0 +1,100 @@
+"""`fastgeo build`"""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from fastgeo._cli import options, terminal
+from fastgeo._cli.info import range_counts, source_line
+from fastgeo._index import Index
+from fastgeo._sources import files
+from fastgeo._sources.report import counted
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def _by_source(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    """`VALUE` is for every source, and `FILE:VALUE` for one."""
+    names = {*context.params["sources"], *map(files.name_of, context.params["sources"])}
+    scoped = {}
+    for value in values:
+        scope = next((name for name in names if value.startswith(name + ":")), None)
+        scoped[scope or "*"] = value[len(scope) + 1 :] if scope else value
+    return scoped
+
+
+def _source_option(name: str, metavar: str, text: str) -> Callable[[Command], Command]:
+    return click.option(name, multiple=True, callback=_by_source, metavar=f"[FILE:]{metavar}", help=text)
+
+
+def _renames(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    rules = [rule.partition("=") for value in values for rule in options.split_names(value)]
+    if not all(old and new for old, _, new in rules):
+        raise click.BadParameter("write it as OLD=NEW, or FILE:OLD=NEW")
+    return {old: new for old, _, new in rules}
+
+
+def _default_output(sources: tuple[str, ...]) -> str:
+    if len(sources) > 1 or not (os.path.isfile(sources[0]) or os.path.isdir(sources[0])):
+        raise click.UsageError("say where the index goes with -o, as in -o all.fgeo")
+    path = (
+        os.path.normpath(sources[0]) if os.path.basename(sources[0]) not in (".", "..") else os.path.abspath(sources[0])
+    )
+    stem = re.sub(r"(?i)(?<=[^/\\])(\.[a-z][a-z\d]{1,6})?(\.(gz|zst|xz|bz2|zip))?$", "", path, count=1)
+    return (path if os.path.isdir(path) else stem) + ".fgeo"
+
+
+def _summarise(info: dict[str, Any], output: str, seconds: float) -> None:
+    for source in info["sources"]:
+        terminal.note(source_line(source))
+        details = list(source["notes"])
+        if source.get("overrode"):
+            details.append(f"overrode {', '.join(source['overrode'])} in earlier sources")
+        if skipped := source.get("skipped"):
+            details += [f"skipped {counted(skipped, 'bad row')}:", *(f"  {row}" for row in source["skipped_rows"])]
+            if unlisted := skipped - len(source["skipped_rows"]):
+                details.append(f"  and {unlisted:,} more")
+        for detail in details:
+            terminal.note(f"  {detail}")
+    terminal.note(f"ranges: {range_counts(info)}")
+    terminal.note(f"fields: {', '.join(info['fields'])}")
+    terminal.note(f"wrote {output} ({terminal.byte_size(info['bytes'])}) in {seconds:.1f} s")
+
+
+@click.command("build")
+@click.argument("sources", nargs=-1, required=True, is_eager=True, type=click.Path(exists=True, allow_dash=True))
+@click.option(
+    "--output", "-o", type=click.Path(dir_okay=False), help="The index. Default: NAME.fgeo beside one source."
+)
+@options.fields_option
+@click.option("--raw", is_flag=True, help="Keep a vendor's own field names and values.")
+@click.option("--language", default="en", show_default=True, help="Of MaxMind's place names; English fills the gaps.")
+@click.option("--rename", multiple=True, callback=_renames, metavar="[FILE:]OLD=NEW", help="Rename a field.")
+@_source_option("--names", "A,B", "Name the fields, or all the columns.")
+@_source_option("--address-columns", "A[,B]", "The column of ranges, or those of the start and end: names or numbers.")
+@_source_option("--family", "4|6|mixed", "The family of addresses given as integers.")
+@_source_option("--encoding", "NAME", "For text that is not UTF-8 and has no byte-order mark.")
+@_source_option("--delimiter", "CHARACTER", "The separator, or 'tab', if it is not found unaided.")
+@_source_option("--sheet", "NAME", "The sheet of a workbook.")
+@click.option("--skip-bad-rows", is_flag=True, help="Leave bad rows out, and list them.")
+@click.option("--strict", is_flag=True, help="Refuse ranges that overlap within a source.")
+def command(sources: tuple[str, ...], output: str | None, **keywords: Any) -> None:
+    """Compile IP databases into an index.
+
+    A source is a CSV or other delimited file, an .mmdb, JSON, Parquet or .xlsx, compressed or not, a
+    GeoLite2 zip or folder, or - for standard input. Several sources are layers, and later ones win.
+
+    \b
+    fastgeo build ipdata.csv
+    fastgeo build city.mmdb asn.csv offices.xlsx -o all.fgeo
+    """
+    started = time.perf_counter()
+    output = output or _default_output(sources)
+    with terminal.progress_bar("Reading", sum(map(files.size_of, sources))) as advance:
+        index = Index.build(sources, progress=advance, **keywords)
+        index.save(output)
+    _summarise(index.info, output, time.perf_counter() - started)
