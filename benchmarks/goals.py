@@ -1,0 +1,12 @@
+"""What a benchmark aims at."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Goal:
+    """fastgeo should be `target` times as fast as the best peer or, if `at_most`, take that many times its cost."""
+
+    work: str
+    target: float | None
+    at_most: bool = False

@@ -1,0 +1,101 @@
+"""What do building and opening an index cost, in time, memory and bytes?"""
+
+import subprocess
+import sys
+
+import maxminddb
+import pyarrow.csv
+import pytest
+import workloads
+from fetch_data import city_csv, city_mmdb, package
+from goals import Goal
+
+import fastgeo
+
+BUILD = Goal("Building and saving ipdata.csv", 6, at_most=True)
+BUILD_OTHER = Goal("Building other delimited files", 8, at_most=True)
+BUILD_MMDB = Goal("Building from .mmdb", 15)
+MEMORY = Goal("Peak memory of `fastgeo build`", 2, at_most=True)
+SIZE = Goal("Index size", 1.25, at_most=True)
+OPEN = Goal("`open`, checksum included", 0.5, at_most=True)
+
+families = pytest.mark.parametrize("family", [4, 6])
+
+
+def peak_memory_of_build(source, output):
+    """In bytes. A small parent starts the build, as a child inherits the high-water mark of its parent."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", script, sys.executable, "-m", "fastgeo.build", source, "-o", output]
+    return int(subprocess.check_output(command)) * (1 if sys.platform == "darwin" else 1024)
+
+
+def race_read_csv(timed, goal, case, contender, source, output=None):
+    def build():
+        index = fastgeo.Index.build(source)
+        if output:
+            index.save(output)
+        return index.info["sources"][0]["rows"]
+
+    def read():
+        return len(pyarrow.csv.read_csv(source, pyarrow.csv.ReadOptions(autogenerate_column_names=True)))
+
+    rows = timed(goal, case, contender, build if contender == "fastgeo" else read, rounds=5)
+    assert source.read_bytes().count(b"\n") - rows in (0, 1)  # one may be a header
+
+
+@pytest.mark.parametrize("contender", ["fastgeo", "read_csv"])
+@families
+def test_build_ipdata(timed, tmp_path, family, contender):
+    race_read_csv(timed, BUILD, f"IPv{family}", contender, city_csv(family), tmp_path / "index.fgeo")
+
+
+@pytest.mark.parametrize("contender", ["fastgeo", "read_csv"])
+@pytest.mark.parametrize("variant", ["ipv4", "ipv4-num", "ipv6", "ipv6-num"])
+@pytest.mark.parametrize("name", ["asn", "geo-whois-asn-country"])
+def test_build_other_layouts(timed, name, variant, contender):
+    source = package(name) / f"{name}-{variant}.csv"
+    race_read_csv(timed, BUILD_OTHER, source.name, contender, source)
+
+
+@pytest.mark.parametrize("contender", ["fastgeo", "iterating with maxminddb"])
+def test_build_from_mmdb(timed, contender):
+    def iterate():
+        with maxminddb.open_database(city_mmdb(4)) as reader:
+            return sum(1 for _ in reader)
+
+    if contender == "fastgeo":
+        index = timed(BUILD_MMDB, "IPv4", contender, lambda: fastgeo.Index.build(city_mmdb(4)), rounds=3)
+        cities = index.lookup_many(workloads.text(4, "by range"))["city"]
+        assert workloads.as_cities(cities).equals(workloads.expected_cities(4, "by range"))
+    else:
+        assert timed(BUILD_MMDB, "IPv4", contender, iterate, rounds=1, warm_up=False) >= len(workloads.ipdata(4))
+
+
+@families
+def test_peak_memory(measured, tmp_path, family):
+    source, output = city_csv(family), tmp_path / "index.fgeo"
+    for contender, size in ("fastgeo", peak_memory_of_build(source, output)), ("the CSV", source.stat().st_size):
+        measured(MEMORY, f"IPv{family}", contender, size, f"{size / 1e6:.0f} MB")
+    assert fastgeo.Index.open(output).info["checksum"] == workloads.ipdata(family).info["checksum"]
+
+
+@families
+def test_size(measured, family):
+    for case, index in ("from CSV", workloads.ipdata(family)), ("all fields", workloads.city(family)):
+        for contender, size in ("fastgeo", index.info["bytes"]), ("the .mmdb", city_mmdb(family).stat().st_size):
+            measured(SIZE, f"IPv{family}, {case}", contender, size, f"{size / 1e6:.0f} MB")
+        assert len(index) == len(workloads.ipdata(family))
+
+
+@pytest.mark.parametrize("contender", ["fastgeo", "reading the file"])
+@families
+def test_open(timed, family, contender):
+    path = workloads.index_path(city_csv(family))
+    functions = {
+        "fastgeo": lambda: fastgeo.Index.open(path).info["bytes"],
+        "reading the file": lambda: len(path.read_bytes()),
+    }
+    assert timed(OPEN, f"IPv{family}", contender, functions[contender], rounds=21) == path.stat().st_size

@@ -1,0 +1,88 @@
+"""The data and queries that the benchmarks share."""
+
+from functools import cache
+
+import maxminddb_rust
+import numpy as np
+import pyarrow as pa
+from fetch_data import CACHE, city_csv, city_mmdb
+
+import fastgeo
+from fastgeo._arrow import address_text
+from fastgeo._core.kernels import ADDRESS
+
+QUERY_COUNT = 2_000_000
+CASES = [(4, "uniform"), (4, "by range"), (4, "log-like"), (6, "by range"), (6, "log-like")]
+
+
+@cache
+def index_path(*sources):
+    """An index of the sources, built afresh once a run."""
+    path = CACHE / ("+".join(source.name for source in sources) + ".fgeo")
+    fastgeo.Index.build(sources).save(path)
+    return path
+
+
+@cache
+def ipdata(family):
+    """DB-IP City, built from CSV."""
+    return fastgeo.Index.open(index_path(city_csv(family)))
+
+
+@cache
+def city(*families):
+    """DB-IP City with all its fields, built from .mmdb."""
+    return fastgeo.Index.open(index_path(*map(city_mmdb, families)))
+
+
+@cache
+def city_ranges(family):
+    """The first and last address of each range, and its city."""
+    database = ipdata(family)._database()
+    firsts, lasts, records = database.families[family].ranges(family)
+    return firsts, lasts, database.fields["city"].to_arrow(records)
+
+
+@cache
+def addresses(family, kind, count=QUERY_COUNT):
+    """uniform: any address. by range: any range, then an address in it. log-like: Zipf over 200,000 of those."""
+    random = np.random.default_rng([family, len(kind), count])
+    if kind == "log-like":
+        weights = 1 / np.arange(1, 200_001)
+        return addresses(family, "by range", 200_000)[random.choice(200_000, count, p=weights / weights.sum())]
+    chosen = np.zeros(count, ADDRESS)
+    if kind == "uniform":
+        chosen["low"] = random.integers(2**32, size=count)
+        return chosen
+    firsts, lasts, _ = city_ranges(family)
+    rows = random.integers(len(firsts), size=count)
+    firsts, lasts = firsts[rows], lasts[rows]
+    chosen["high"] = random.integers(firsts["high"], lasts["high"], dtype=np.uint64, endpoint=True)
+    lowest = np.where(chosen["high"] == firsts["high"], firsts["low"], 0)
+    highest = np.where(chosen["high"] == lasts["high"], lasts["low"], np.uint64(2**64 - 1))
+    chosen["low"] = random.integers(lowest, highest, dtype=np.uint64, endpoint=True)
+    return chosen
+
+
+@cache
+def text(family, kind, count=QUERY_COUNT):
+    return address_text(family, addresses(family, kind, count)).cast(pa.string())
+
+
+def numbers(kind, count=QUERY_COUNT):
+    return addresses(4, kind, count)["low"].astype(np.uint32)
+
+
+def rust_reader(family):
+    return maxminddb_rust.open_database(str(city_mmdb(family)))
+
+
+@cache
+def expected_cities(family, kind):
+    """From the .mmdb by another reader, with '' for no city."""
+    return as_cities(rust_reader(family).get_many_path(text(family, kind).to_pylist(), ("city",)))
+
+
+def as_cities(answer):
+    column = answer if isinstance(answer, pa.Array | pa.ChunkedArray) else pa.array(answer, pa.string())
+    return pa.chunked_array(column if isinstance(column, pa.ChunkedArray) else [column]).cast(pa.string()).fill_null("")
