@@ -1,6 +1,8 @@
 """The one form that every source becomes, and that every export starts from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,7 +119,7 @@ def codes_of(encoded: pa.DictionaryArray) -> Codes:
     return (indices.fill_null(-1) if indices.null_count else indices).to_numpy().view(np.uint32) + np.uint32(1)
 
 
-def number_distinct(columns: list[tuple[Codes, int]], row_count: int) -> tuple[Codes, int]:
+def number_distinct(columns: Iterable[tuple[Codes, int]], row_count: int) -> tuple[Codes, int]:
     """Numbers the distinct rows from 0, in order of first appearance, and counts them.
 
     Each column comes with a bound above its codes. They are packed into one integer a row,
@@ -163,8 +165,8 @@ class Database:
         if len(used) > 2 * self.record_count:
             used = pa.array(used).unique().to_numpy()
         rows = used.astype(np.intp)
-        columns = [(attribute.codes[rows], len(attribute.values) + 1) for attribute in self.fields.values()]
-        numbers, count = number_distinct([*columns, (np.minimum(used, 1), 2)], len(used))
+        columns = ((attribute.codes[rows], len(attribute.values) + 1) for attribute in self.fields.values())
+        numbers, count = number_distinct(chain(columns, [(np.minimum(used, 1), 2)]), len(used))
         new_records, examples = np.zeros(self.record_count + 1, np.uint32), np.zeros(count, np.intp)
         new_records[rows], examples[numbers] = numbers, rows
         fields = {name: old.for_records(examples).without_unused_values() for name, old in self.fields.items()}

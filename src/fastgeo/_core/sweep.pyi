@@ -3,11 +3,15 @@ from numpy.typing import NDArray
 
 def is_sorted(addresses: NDArray[np.void]) -> bool: ...
 def flatten(
-    family: int, firsts: NDArray[np.void], lasts: NDArray[np.void], order: NDArray[np.int64]
+    family: int,
+    firsts: NDArray[np.void],
+    lasts: NDArray[np.void],
+    records: NDArray[np.uint32],
+    order: NDArray[np.uint32],
 ) -> tuple[NDArray[np.void], NDArray[np.uint32], NDArray[np.uint32]]:
     """Cuts the address space into entries. `order` sorts the rows by `firsts`.
 
-    Returns the entries' starts, the winning row of each (from 1; 0 is a gap), and pairs of a row
+    Returns the entries' starts, the record of the row that wins each (0 for a gap), and pairs of a row
     and one that it overlaps (from 0).
     """
 

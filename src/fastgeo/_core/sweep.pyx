@@ -5,7 +5,7 @@ import numpy as np
 from fastgeo._core.kernels import ADDRESS
 
 from fastgeo._core.kernels cimport fg_address, fg_equal, fg_family_bits, fg_host_mask, fg_less, fg_next
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport uint32_t
 
 
 cdef struct Open:
@@ -50,7 +50,13 @@ def is_sorted(const fg_address[::1] addresses):
     return True
 
 
-def flatten(int family, const fg_address[::1] firsts, const fg_address[::1] lasts, const int64_t[::1] order):
+def flatten(
+    int family,
+    const fg_address[::1] firsts,
+    const fg_address[::1] lasts,
+    const uint32_t[::1] records,
+    const uint32_t[::1] order,
+):
     cdef size_t count = len(firsts)
     # Sized for the worst case; only the pages written are allocated.
     starts_array, winners_array = np.empty(2 * count + 1, ADDRESS), np.empty(2 * count + 1, np.uint32)
@@ -62,7 +68,7 @@ def flatten(int family, const fg_address[::1] firsts, const fg_address[::1] last
     cdef Open *heap = <Open *>&heap_bytes[0]
     cdef fg_address last, here = fg_address(0, 0), top = fg_host_mask(fg_family_bits(family))
     cdef size_t begun = 0, size = 0, entries = 0, overlap_count = 0
-    cdef uint32_t row, winner
+    cdef uint32_t row, winner, previous = 0
     with nogil:
         while True:
             while size and fg_less(lasts[heap[0].row], here):
@@ -77,8 +83,9 @@ def flatten(int family, const fg_address[::1] firsts, const fg_address[::1] last
                 size += 1
                 begun += 1
             winner = heap[0].row + 1 if size else 0
-            if not entries or winners[entries - 1] != winner:
-                starts[entries], winners[entries] = here, winner
+            if not entries or winner != previous:
+                starts[entries], winners[entries] = here, records[winner - 1] if winner else 0
+                previous = winner
                 entries += 1
             last = lasts[heap[0].row] if size else top
             if begun < count and not fg_less(last, firsts[order[begun]]):

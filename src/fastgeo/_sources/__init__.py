@@ -82,7 +82,7 @@ def read(source: Any, options: Options) -> Database:
     unused, known = set(options.rename), list[str]()
     layers = []
     for item, name in zip(sources, names, strict=True):
-        database = _read_layer(item, name, options.for_source(name))
+        database = _read_layer(item, name, options.for_source(name, len(sources)))
         if not any(map(database.range_count, FAMILIES)):
             raise SourceError(f"{name}: it has no ranges")
         known += database.fields

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, compress, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +76,7 @@ class _Splitter:
                         line = kept[1]
                         self.trailing_comments.append(number)
                     row_start = number
-                yield line.rstrip() + "\n" if self.dialect.delimiter == " " else line + "\n"
+                yield line + "\n"
             exhausted = True
 
         quoting: Any = csv.QUOTE_MINIMAL if self.dialect.quoted else csv.QUOTE_NONE
@@ -117,12 +117,12 @@ def _choose_delimiter(lines: list[str], head: str) -> str:
     is_list = 2 * sum(alone) > len(alone[first:]) and not (first and ";" in content[first - 1])
 
     def score(delimiter: str) -> tuple[object, ...]:
-        rows, _ = _sample(content or lines, _Dialect(delimiter))
-        widths = [len(row) for (_, row), count in zip(rows, heading.range_cell_counts(rows), strict=True) if count]
+        rows = [row for _, row in _sample(content or lines, _Dialect(delimiter))[0]]
+        widths = list(map(len, compress(rows, heading.range_cell_counts(rows))))
         usual = max(set(widths), key=widths.count, default=0)
         if delimiter == _NO_DELIMITER:
             return len(widths), is_list, False
-        named = any(len(row) > 1 and heading.names_ranges(row) for _, row in rows[:10])
+        named = any(len(row) > 1 and heading.names_ranges(row) for row in rows[:10])
         return len(widths) if usual > 1 else 0, False, delimiter != " ", named, widths.count(usual), usual
 
     return max([*_STYLES, _NO_DELIMITER], key=score)
@@ -175,7 +175,7 @@ def _parse_irregular(layout: Plan, splitter: _Splitter, block: Block, report: Re
                 for text in lines[line + 1 - block.first_line : next_line - block.first_line]
             ]
             hidden = [
-                (line, [row[column].strip('"')] * 2)
+                [row[column].strip('"')] * 2
                 for row in inside
                 if len(row) >= layout.width and not _COMMENT.match(row[0])
             ]

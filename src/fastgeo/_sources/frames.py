@@ -21,6 +21,9 @@ def _flat_columns(name: str, column: pa.ChunkedArray, report: Report) -> Iterato
             yield from _flat_columns(f"{name}.{field.name}", child, report)
     elif pa.types.is_nested(column.type):
         yield from records.flatten(name, column.to_pylist(maps_as_pydicts="strict"), report)
+    elif "_view" in str(column.type):  # Polars's strings, which Arrow can cast but not select from
+        plain = pa.large_string() if "string" in str(column.type) else pa.large_binary()
+        yield name, column.cast(pa.dictionary(pa.int32(), plain) if pa.types.is_dictionary(column.type) else plain)
     else:
         yield name, column
 

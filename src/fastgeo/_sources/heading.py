@@ -1,8 +1,8 @@
 """Finds where the data starts in a sheet of text cells: past titles, comments and a header."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, pairwise, zip_longest
+from itertools import compress, pairwise, zip_longest
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +28,11 @@ def _filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def range_cell_counts(rows: Sequence[Row]) -> list[int]:
+def range_cell_counts(rows: Sequence[list[str]]) -> list[int]:
     """How many of each row's cells could give a range. An integer counts only beside another."""
-    forms = cells.parse([cell for _, row in rows for cell in row]).forms.tolist()
+    forms = cells.parse([cell for row in rows for cell in row]).forms.tolist()
     counts, start = [], 0
-    for _, row in rows:
+    for row in rows:
         own, start = forms[start : start + len(row)], start + len(row)
         numbers = [form in (Form.INTEGER, Form.ROUNDED) for form in own]
         paired = any(map(all, pairwise(numbers)))
@@ -52,77 +52,62 @@ def _is_header(row: list[str], data: list[list[str]]) -> bool:
     return wide_enough and all(names) and len(set(names)) == len(names)
 
 
-def find(rows: Sequence[Row], comments: Sequence[Row], report: Report) -> Heading:
-    """`rows` are the first ones of the sheet, and `comments` its first comment lines, split as rows."""
-    rows = [(line, row) for line, row in rows if _filled(row)]
+def _named_header(rows: list[list[str]], is_data: list[bool], width: int) -> int | None:
+    """The first row that names the range columns; of two such neighbours, the upper one is a title."""
+    naming = [not data and len(row) >= width and names_ranges(row) for row, data in zip(rows, is_data, strict=True)]
+    at = next((at for at, pair in enumerate(pairwise([*naming, False])) if pair == (True, False)), None)
+    if at is None:
+        return None
+    above, below = list(compress(rows[:at], is_data)), list(compress(rows[at:], is_data[at:]))
+    if above:  # a title may mention a range, but is then narrower than the header under it
+        return at if below and len(above) <= 3 and max(map(_filled, above)) < _filled(rows[at]) else None
+    return at if not below or _is_header(rows[at], below) else None
+
+
+def _locate(rows: list[list[str]]) -> tuple[int | None, int, int]:
+    """The places of the header and of the first row of data, and the width of the data."""
     counts = range_cell_counts(rows)
-    widths = Counter(len(row) for (_, row), count in zip(rows, counts, strict=True) if count)
-    width = max(widths, key=lambda width: widths[width], default=0)
+    widths = list(map(len, compress(rows, counts)))
+    width = mode(widths) if widths else 0
     # A mistyped first row must be refused, not taken for a header or a title.
     is_data = [
         bool(count) or (len(row) >= width and any(map(looks_like_address, row[:4])))
-        for (_, row), count in zip(rows, counts, strict=True)
+        for row, count in zip(rows, counts, strict=True)
     ]
-    start = is_data.index(True) if any(is_data) else len(rows)
-    header_at = next(
-        (
-            at
-            for at, (_, row) in enumerate(rows)
-            if not is_data[at]
-            and names_ranges(row)
-            and len(row) >= width
-            and (at + 1 == len(rows) or is_data[at + 1] or not names_ranges(rows[at + 1][1]))
-        ),
-        None,
-    )
-    if header_at is not None and header_at > start:
-        # A title may mention a range, but is then narrower than the header under it.
-        above = [row for (_, row), data in zip(rows[:header_at], is_data, strict=False) if data]
-        if (
-            len(above) > 3
-            or any(_filled(row) >= _filled(rows[header_at][1]) for row in above)
-            or not any(is_data[header_at:])
-        ):
-            header_at = None
-    data = [row for (_, row), data in zip(rows, is_data, strict=True) if data][:SAMPLE_ROWS]
-    if header_at is not None and data and header_at < start and not _is_header(rows[header_at][1], data):
-        header_at = None
-    if header_at is None and start and data and _is_header(rows[start - 1][1], data):
-        header_at = start - 1
+    if (header := _named_header(rows, is_data, width)) is not None:
+        return header, header + 1, len(rows[header])
+    if not any(is_data):
+        return None, len(rows), 0
+    start = is_data.index(True)
+    if start and _is_header(rows[start - 1], list(compress(rows, is_data))):
+        return start - 1, start, len(rows[start - 1])
+    while start and len(rows[start - 1]) == width and _filled(rows[start - 1]) > max(1, width // 2):
+        start -= 1  # as wide as the data: a bad row, and no title
+    return None, start, width or len(rows[start])
 
-    header = None
-    if header_at is not None:
-        header, start = rows[header_at][1], header_at + 1
-    elif data:
-        # Rows as wide as the data, right above it, are bad rows and no title.
-        while start and len(rows[start - 1][1]) == width and _filled(rows[start - 1][1]) > max(1, width // 2):
-            start -= 1
-        above = [row for line, row in comments if line < rows[start][0] and len(row) == width > 1]
-        header = next((row for row in reversed(above) if names_ranges(row) and _is_header(row, data)), None)
+
+def find(numbered: Sequence[Row], comments: Sequence[Row], report: Report) -> Heading:
+    """`numbered` holds the first rows of the sheet, and `comments` its first comment lines, split as rows."""
+    lines, rows = [line for line, row in numbered if _filled(row)], [row for _, row in numbered if _filled(row)]
+    header_at, start, width = _locate(rows)
     if start == len(rows):
-        hint = "" if header or not rows else "; if it does, say where with --delimiter and --address-columns"
+        hint = "; if it has, say where with --delimiter and --address-columns" if rows and header_at is None else ""
         raise report.error(f"it has no ranges{hint}")
-    if titles := [line for line, _ in rows[: start if header_at is None else header_at]]:
+    if titles := lines[: start if header_at is None else header_at]:
         report.note(f"{counted(len(titles), 'title ' + report.unit)} ignored, from {report.unit} {titles[0]}")
 
-    sample = [row for _, row in rows[start : start + SAMPLE_ROWS]]
-    width = len(header) if header else width or len(sample[0])
-    fitting = [row for row in sample if len(row) == width] or sample
-    columns = [[row[number] if number < len(row) else "" for row in fitting] for number in range(width)]
-    last_line = rows[start - 1][0] + "".join(rows[start - 1][1]).count("\n") if start else 0
-    return Heading(header, last_line, columns)
+    sample = rows[start : start + SAMPLE_ROWS]
+    sample = [row for row in sample if len(row) == width] or sample
+    headers = [row for line, row in comments if line < lines[start] and len(row) == width > 1 and names_ranges(row)]
+    headers = [row for row in headers if _is_header(row, sample)] if header_at is None else [rows[header_at]]
+    columns = [[row[number] if number < len(row) else "" for row in sample] for number in range(width)]
+    last_line = lines[start - 1] + "".join(rows[start - 1]).count("\n") if start else 0
+    return Heading(headers[-1] if headers else None, last_line, columns)
 
 
 def batch_of(rows: Sequence[Row], plan: Plan) -> Batch:
     """Rows of text as columns. A row of another width is a misfit, unless only empty cells are extra."""
-    width, short_rows = plan.width, plan.layout is not None and plan.layout.short_rows
-    # A header's unnamed last cells come from a trailing separator, and rows need not have them.
-    least = (
-        1
-        if short_rows
-        else 1
-        + max(chain(plan.ranges.used, (field.column for field in plan.fields if not (field.unnamed and plan.header))))
-    )
+    width, least = plan.width, plan.least_width
     fitting, misfits = [], []
     for line, row in rows:
         if least <= len(row) <= width or (len(row) > width and not _filled(row[width:])):

@@ -103,7 +103,6 @@ WITHOUT_HEADER = (
         _ENDS,
         unknown_in=_ZZ,
     ),
-    Layout("IP2Location ASN", "cidr asn as=as_name", ("integers",), unknown=("-",)),
     Layout(
         "IP2Location",
         "country_code country_name=country region_name=region? city_name=city? latitude? longitude? "
@@ -144,7 +143,6 @@ _CELL_PATTERNS = {
     "asn": r"(AS)?\d{1,10}",
     "latitude": r"-?\d{1,2}([.,]\d+)?",
     "longitude": r"-?\d{1,3}([.,]\d+)?",
-    "cidr": r"[\da-f.:]+/\d+",
 }
 
 
@@ -158,6 +156,8 @@ def _cells_fit(layout: Layout, samples: Mapping[str, list[str]]) -> bool:
         filled = [
             cell for cell in map(str.strip, samples.get(field, ())) if cell and cell not in markers(layout, field)
         ]
+        if not filled and field == "country_code" and layout.name == "ip2region" and field in samples:
+            return False  # the oldest layout has as many columns, and no code
         if 2 * sum(re.fullmatch(pattern, cell) is not None for cell in filled) < len(filled):
             return False
     return True

@@ -57,6 +57,7 @@ class Options:
     skip_bad_rows: bool = False
     strict: bool = False
     progress: Progress | None = None
+    encoding_is_shared: bool = field(default=False, repr=False)  # one --encoding for several sources
 
     def check_scopes(self, source_names: list[str]) -> None:
         for option in _PER_SOURCE:
@@ -65,9 +66,10 @@ class Options:
                 if scope != "*" and os.path.basename(scope) not in source_names:
                     raise SourceError(f"{option}: no source is named {scope!r}; {suggest(scope, source_names)}")
 
-    def for_source(self, name: str) -> "Options":
+    def for_source(self, name: str, source_count: int) -> "Options":
         """The options as one source sees them: single values, checked."""
         own = {option: getattr(self, option) for option in _PER_SOURCE}
+        shared = source_count > 1 and (not isinstance(self.encoding, Mapping) or "*" in self.encoding)
         for option, value in own.items():
             if isinstance(value, Mapping):
                 by_name = {os.path.basename(scope): scoped for scope, scoped in value.items()}
@@ -83,4 +85,4 @@ class Options:
             "a".encode(own["encoding"] or "utf-8")
         except LookupError:
             raise SourceError(f"--encoding {own['encoding']!r} is unknown; try cp1252, gb18030 or utf-16") from None
-        return replace(self, **own)
+        return replace(self, **own, encoding_is_shared=shared)

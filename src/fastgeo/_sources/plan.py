@@ -1,7 +1,7 @@
 """Decides, from a table's header and first rows, what each of its columns is."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from fastgeo._core.fields import TYPES
@@ -32,6 +32,14 @@ class Plan:
     fields: list[FieldPlan]
     layout: Layout | None
 
+    @property
+    def least_width(self) -> int:
+        """A header's unnamed last cells come from a trailing separator, and rows need not have them."""
+        if self.layout and self.layout.short_rows:
+            return 1
+        needed = [field.column for field in self.fields if not (field.unnamed and self.header)]
+        return 1 + max([*needed, *self.ranges.used])
+
 
 def field_plan(column: int, name: str, layout: Layout | None, raw: bool) -> FieldPlan:
     """A header cell may declare its column's type, as in `zip:text`."""
@@ -51,6 +59,21 @@ def field_plan(column: int, name: str, layout: Layout | None, raw: bool) -> Fiel
     return FieldPlan(column, known, COMMON_TYPES.get(known, "text"), layouts.markers(layout, known))
 
 
+def _field_names(names: list[str] | None, layout: Layout | None, columns: list[int], report: Report) -> list[str]:
+    """`names` is the header, or --names if that covers every column."""
+    given = report.options.names
+    if given and given is not names:
+        if len(given) != len(columns):
+            raise report.error(
+                f"--names gives {counted(len(given), 'name')}, but there are {counted(len(columns), 'field')}; "
+                "name each field, or each column"
+            )
+        return given
+    if names:
+        return [names[column] for column in columns]
+    return [own for own, _, _ in layout.columns()][: len(columns)] if layout else [""] * len(columns)
+
+
 def make(header: list[str] | None, columns: list[list[str]], report: Report, head: str = "") -> Plan:
     """`columns` holds the first rows as text, and `head` the start of a text file."""
     options, width = report.options, len(columns)
@@ -59,37 +82,20 @@ def make(header: list[str] | None, columns: list[list[str]], report: Report, hea
     names = options.names if options.names and len(options.names) == width else header
     layout = layouts.RIR if re.search(layouts.RIR.mark, head) else None
     where = (layout and layout.fixed) or range_columns.find(names, columns, report)
-    if layout is None and not options.names:
-        layout = (
-            layouts.by_header(dict(zip(header, columns, strict=True)))
-            if header
-            else layouts.by_shape(where, columns, head)
-        )
+    if header and not layout and not options.names:
+        layout = layouts.by_header(dict(zip(header, columns, strict=True)))
+    elif not layout and not options.names:
+        layout = layouts.by_shape(where, columns, head)
+    if layout and layout.short_rows:  # later rows may be fuller than the first ones
+        width = len(where.used) + len(layout.columns())
+    if layout and layout.date and (date := re.search(layout.date, head)):
+        report.facts["date"] = "-".join(date.groups())
 
     field_columns = [column for column in range(width) if column not in where.used]
-    if options.names and len(options.names) != width:
-        if len(options.names) != len(field_columns):
-            raise report.error(
-                f"--names gives {counted(len(options.names), 'name')}, "
-                f"but there are {counted(len(field_columns), 'field')} in {counted(width, 'column')}"
-            )
-        given = options.names
-    elif names:
-        given = [names[column] for column in field_columns]
-    elif layout:
-        given = [own for own, _, _ in layout.columns()]
-        if layout.short_rows:  # later rows may be fuller than the first ones
-            width = len(where.used) + len(given)
-            field_columns = [column for column in range(width) if column not in where.used]
-    else:
-        given = [""] * len(field_columns)
-    fields = [field_plan(column, name, layout, options.raw) for column, name in zip(field_columns, given, strict=False)]
-    if not (names or layout or options.names):
+    given = _field_names(names, layout, field_columns, report)
+    fields = [field_plan(column, name, layout, options.raw) for column, name in zip(field_columns, given, strict=True)]
+    if not header and not any(given):
         fields = [field._replace(name=f"field_{number}") for number, field in enumerate(fields, 1)]
-    if layout is layouts.RIR:
+    if layout is layouts.RIR:  # only extended files fill the last columns
         fields = [field._replace(unnamed=field.column > 6) for field in fields if field.name != "type"]
-    if layout and (date := re.search(layout.date, head)) and layout.date:
-        report.facts["date"] = "-".join(date.groups())
-    if layout and options.raw:
-        layout = replace(layout, gaps=False) if layout is not layouts.RIR else layout
     return Plan(header, width, where, fields, layout)

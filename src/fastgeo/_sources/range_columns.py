@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from fastgeo._core.cells import Form
 from fastgeo._errors import suggest
 from fastgeo._schema import folded
@@ -13,6 +11,7 @@ from fastgeo._sources import cells
 from fastgeo._sources.report import Report
 
 _FILLER = "(?:ipv[46]|ip|v[46]|address|addr|range|network|net|integer|int|number|num|long|decimal|dec|hex|arg|str)*"
+_SIDE = "(?:src|source|dst|dest|destination|client|local|remote|public|private|internal|external|old|new)?"
 _ROLES = {
     "start": re.compile(f"{_FILLER}(?:start|from|first|begin|lower|low|min)(?:ing)?{_FILLER}"),
     "end": re.compile(f"{_FILLER}(?:end|to|last|stop|upper|high|max)(?:ing)?{_FILLER}"),
@@ -20,7 +19,7 @@ _ROLES = {
     "network": re.compile(
         "(?:ipv[46]|ip)?(?:network|net|cidr|prefix|subnet|range|(?:net|cidr)?block)s?(?:address|id)?"
     ),
-    "host": re.compile("(?:ipv[46]|ip)(?:address|addr)?s?|address|addr|host"),
+    "host": re.compile(f"{_SIDE}(?:(?:ipv[46]|ip)(?:address|addr)?s?|address|addr|host)"),
     "neighbour": re.compile(".*(?:gateway|gw|router|dns|nexthop|server|wildcard).*"),
 }
 _ADDRESS_FORMS = (Form.SINGLE, Form.SPAN, Form.HOST_BITS)
@@ -71,14 +70,17 @@ class _Sample:
         return [number for number, name in enumerate(self.names) if has_role(name, *roles)]
 
     def is_mask(self, column: int) -> bool:
-        parsed = self.cells[column]
-        low = parsed.firsts["low"][parsed.forms == Form.SINGLE]
-        if len(low):
-            hosts = low ^ 0xFFFFFFFF
-            return bool(np.mean((hosts & (hosts + 1) == 0) & (low >> 24 == 255)) > 0.5)
-        return has_role(self.names[column], "mask") and any(
-            re.fullmatch(r"\s*/?\d{1,3}\s*", cell) for cell in self.columns[column]
-        )
+        """Netmasks, or prefix lengths. Unnamed, they must not be mistakable for ends or for plain numbers."""
+        parsed, before = self.cells[column], self.cells[column - 1]
+        if has_role(self.names[column], "mask"):
+            return any(re.fullmatch(r"\s*(/?\d{1,3}|255\.[\d.]+)\s*", cell) for cell in self.columns[column])
+        if parsed.share(Form.SINGLE) == 1:
+            hosts = parsed.firsts["low"][parsed.forms == Form.SINGLE] ^ 0xFFFFFFFF
+            return bool(((hosts & (hosts + 1) == 0) & (hosts < 2**24)).all() and (hosts > 1).any())
+        if self.has_header or parsed.share(Form.INTEGER) < 1 or before.share(Form.SINGLE) < 1 or column != 1:
+            return False
+        networks = [f"{address}/{bits}" for address, bits in zip(self.columns[0], self.columns[1], strict=True)]
+        return cells.parse(networks).share(Form.SPAN) == 1
 
     def ascends(self, first: int, second: int) -> bool:
         return bool(cells.is_below(self.cells[second].firsts, self.cells[first].firsts).mean() <= 0.5)
@@ -143,39 +145,41 @@ def _by_name(sample: _Sample) -> RangeColumns | None:
     return found
 
 
+def _is_tutorial(sample: _Sample, candidates: list[int]) -> bool:
+    """Integers, then the same ends dotted. With nine columns it is that file even if they disagree."""
+    if sample.has_header or candidates[:2] != [2, 3]:
+        return False
+    twins = sample.integers[:2] == [0, 1] and (sample.agrees(0, 2) or sample.cells[0].share(Form.ROUNDED) > 0)
+    return twins or len(sample.names) == 9
+
+
 def _among_addresses(sample: _Sample) -> RangeColumns:
-    masks = [column for column in range(len(sample.names)) if column and sample.is_mask(column)]
+    masks = [column for column in range(1, len(sample.names)) if sample.is_mask(column)]
     left_out = {*masks, *sample.named("neighbour")}
     candidates = [column for column in sample.addresses if column not in left_out] or sample.addresses
-    spans = [column for column in candidates if sample.cells[column].share(Form.SPAN, Form.HOST_BITS)]
-    if not sample.has_header and candidates[:2] == [2, 3] and not spans:
-        twins = sample.integers[:2] == [0, 1] and (sample.agrees(0, 2) or sample.cells[0].share(Form.ROUNDED))
-        if twins or len(sample.names) == 9:
-            return sample.ends((2, 3), (0, 1))
-    if not sample.has_header and spans == [2] and sample.integers[:2] == [0, 1] and sample.agrees(0, 2):
-        return sample.ends((0, 1))  # IP2Location's ASN file, whose CIDR may cover only part of the range
     named = [column for column in sample.named("network", "host") if column in candidates]
-    for choice in (candidates, spans, named):
-        if len(choice) == 1:
-            if masks and choice != spans:
-                return RangeColumns("mask", Pair(choice[0], masks[0]))
-            if choice == [1] and not sample.has_header and not spans and _is_garbled(sample, 0):
-                return sample.ends((0, 1))
-            if choice == [0] and not sample.has_header and not spans and _is_garbled(sample, 1):
-                return sample.ends((0, 1))
-            return sample.span(choice[0])
-    if len(candidates) == 2 and not spans and not named and candidates[1] == candidates[0] + 1:
-        return sample.ends((candidates[0], candidates[1]))
-    raise sample.ambiguous(candidates)
+    is_span = {column: sample.cells[column].forms >= Form.SPAN for column in candidates}
+    spans = [column for column in candidates if is_span[column].any()]
+    first = candidates[0]
+    if _is_tutorial(sample, candidates) and not spans:
+        return sample.ends((2, 3), (0, 1))
+    # Among ends, a CIDR may stand in the first column if the second is left empty.
+    if candidates == [first, first + 1] and not named and not sample.cells[first + 1].forms[is_span[first]].any():
+        return sample.ends((first, first + 1))
+    choice = next((choice[0] for choice in (candidates, spans, named) if len(choice) == 1), None)
+    if choice is None:
+        raise sample.ambiguous(candidates)
+    if masks and choice not in spans:
+        return RangeColumns("mask", Pair(choice, masks[0]))
+    # Mistyped ends must be refused, not taken for a field beside a list of single addresses.
+    if not sample.has_header and not spans and choice < 2 <= len(sample.columns):
+        garbled = any(map(looks_like_address, sample.columns[1 - choice]))
+        return sample.ends((0, 1)) if garbled else sample.span(choice)
+    return sample.span(choice)
 
 
 def looks_like_address(cell: str) -> bool:
     return bool(re.fullmatch(r"\s*(\d+(\.\d+){2,}\S*|[0-9a-fA-F]*(::|(:[0-9a-fA-F]+){3})\S*|\d{10,})\s*", cell))
-
-
-def _is_garbled(sample: _Sample, column: int) -> bool:
-    """Mistyped ends must be refused, not taken for a field beside a list of single addresses."""
-    return column < len(sample.columns) and any(map(looks_like_address, sample.columns[column]))
 
 
 def _among_integers(sample: _Sample) -> RangeColumns | None:
@@ -185,7 +189,7 @@ def _among_integers(sample: _Sample) -> RangeColumns | None:
         pair for pair in pairs if _reaches_public_space(sample, pair[1]) and _reaches_public_space(sample, pair[0])
     ]
     ascending = [pair for pair in large if sample.ascends(*pair)] or large
-    if len(ascending) > 1:
+    if len(ascending) > 1 and (sample.has_header or ascending[0] != (0, 1)):
         raise sample.ambiguous(sorted({column for pair in ascending for column in pair}))
     if ascending or (pairs[:1] == [(0, 1)] and not sample.has_header):
         return sample.ends((ascending or pairs)[0])

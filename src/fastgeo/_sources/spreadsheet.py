@@ -42,7 +42,11 @@ def _choose_sheet(book: Any, report: Report) -> Any:
         if wanted not in book.sheetnames:
             raise report.error(f"there is no sheet {wanted!r}; {suggest(wanted, book.sheetnames)}")
         return book[wanted]
-    sheets = [sheet for sheet in book.worksheets if any(heading.range_cell_counts(list(islice(_rows(sheet), 50))))]
+    sheets = [
+        sheet
+        for sheet in book.worksheets
+        if any(heading.range_cell_counts([row for _, row in islice(_rows(sheet), 50)]))
+    ]
     if len(sheets) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in sheets)
         raise report.error(f"the ranges could be in any of the sheets {titles}; choose one with --sheet")

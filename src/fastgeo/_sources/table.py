@@ -12,17 +12,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastgeo import _values as values
-from fastgeo._core import sweep
-from fastgeo._database import FAMILIES, Attribute, Boundaries, Codes, Database, take_addresses
+from fastgeo._database import Attribute, Codes, Database, number_distinct
 from fastgeo._errors import clip
-from fastgeo._sources import cells, row_ranges
+from fastgeo._sources import cells, overlaps, row_ranges
 from fastgeo._sources.plan import FieldPlan, Plan
 from fastgeo._sources.report import Report, counted
 from fastgeo._sources.row_ranges import Flags, RowRanges
 from fastgeo._threads import map_in_order
 
 _TYPE_WORDS = {"float64": "a number", "flag": "0 or 1", "bool": "true or false", "bytes": "hexadecimal"}
-_OVERLAPS_LISTED = 5
 COMMENT = re.compile(r"[\s\ufeff]*(#|;|//)")
 
 
@@ -43,7 +41,11 @@ class Style(NamedTuple):
 
 
 class _Digest(NamedTuple):
+    """A batch's ranges, the record of each (from 0), and the fields of its distinct records."""
+
     rows: RowRanges
+    records: Codes
+    record_count: int
     fields: list[tuple[Codes, pa.Array]]
     problems: list[tuple[int, str]]
 
@@ -71,7 +73,13 @@ def _digest(plan: Plan, every_problem: bool, batch: Batch) -> _Digest:
         for row in suspects[~_is_filler(batch, suspects, plan)][: None if every_problem else 1]:
             problems.append((batch.lines[row], next(cause(row) for flags, cause in checks if flags[row])))
         rows, columns = rows.only(~failed), [column.filter(~failed) for column in columns]
-    return _Digest(rows, [values.Collector.encode(column) for column in columns], sorted(problems))
+        # A dictionary would keep the dropped rows' values, and those would sway the column's type.
+        columns = [column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in columns]
+    encoded = [values.Collector.encode(column) for column in columns]
+    records, count = number_distinct(((codes, len(found) + 1) for codes, found in encoded), len(rows.lines))
+    examples = np.empty(count, np.intp)
+    examples[records] = np.arange(len(records))
+    return _Digest(rows, records, count, [(codes[examples], found) for codes, found in encoded], sorted(problems))
 
 
 def read_field(field: FieldPlan, codes: Codes, found: pa.Array, style: Style) -> tuple[Attribute, Flags]:
@@ -121,82 +129,54 @@ def without_empty_records(database: Database) -> Database:
     return database if known[1:].all() else database.renumbered(np.arange(len(known), dtype=np.uint32) * known)
 
 
-def _flatten(rows: RowRanges, family: int, usable: Flags, report: Report) -> tuple[Boundaries, NDArray[np.int64]]:
-    """The family's entries, whose records are row numbers from 1, and the pairs of lines that overlap."""
-    chosen = usable & (rows.families == family)
-    numbers = np.flatnonzero(np.concatenate([[True], chosen])).astype(np.uint32)
-    firsts, lasts = (ends if chosen.all() else take_addresses(ends, chosen) for ends in (rows.firsts, rows.lasts))
-    if sweep.is_sorted(firsts):
-        order = np.arange(len(firsts))
-    else:
-        order = np.argsort(firsts["low"]) if family == 4 else np.lexsort((firsts["low"], firsts["high"]))
-    starts, winners, overlaps = sweep.flatten(family, firsts, lasts, order)
-    report.facts[f"ipv{family}_rows"] = len(firsts)
-    return Boundaries(starts, numbers[winners]), np.sort(rows.lines[numbers[overlaps + 1] - 1], axis=1)
-
-
-def _report_overlaps(overlaps: NDArray[np.int64], report: Report) -> None:
-    report.facts["overlaps"] = len(overlaps)
-    if not len(overlaps):
-        return
-    firsts = overlaps[np.lexsort(overlaps.T)[:_OVERLAPS_LISTED]]
-    if report.options.strict:
-        raise report.error(
-            f"its range overlaps that of {report.unit} {firsts[0][0]}, which --strict refuses", firsts[0][1]
-        )
-    lines = ", ".join(f"{earlier} and {later}" for earlier, later in firsts)
-    report.note(
-        f"{counted(len(overlaps), 'overlap')}, won by the narrowest range and then the later row "
-        f"({report.unit}s {lines}{', ...' if len(overlaps) > len(firsts) else ''})"
-    )
-
-
-def _collect(plan: Plan, batches: Iterable[Batch], report: Report) -> tuple[RowRanges, list[values.Collector]]:
-    parts: list[list[NDArray[Any]]] = [[] for _ in RowRanges._fields]
-    collectors = [values.Collector() for _ in plan.fields]
+def _collect(plan: Plan, batches: Iterable[Batch], report: Report) -> tuple[RowRanges, Codes, list[values.Collector]]:
+    """The rows' ranges, the record of each (from 1), and the records' fields."""
+    arrays: list[NDArray[Any]] = []
+    collectors, record_count = [values.Collector() for _ in plan.fields], 0
     for digest in map_in_order(partial(_digest, plan, report.options.skip_bad_rows), batches):
         for line, cause in digest.problems:
             report.bad_row(line, cause)
-        for part, array in zip(parts, digest.rows, strict=True):
-            part.append(array)
+        parts = [*digest.rows, digest.records + np.uint32(record_count + 1)]
+        arrays = arrays or [np.empty(0, part.dtype) for part in parts]
+        for array, part in zip(arrays, parts, strict=True):
+            # Large arrays grow in place, where joining the parts at the end would need twice the memory.
+            array.resize(len(array) + len(part), refcheck=False)
+            array[len(array) - len(part) :].view(np.uint8)[:] = part.view(np.uint8)
         for collector, encoded in zip(collectors, digest.fields, strict=True):
             collector.add(encoded)
-    if not sum(map(len, parts[0])):
+        record_count += digest.record_count
+    if not record_count:
         skipped = report.facts.get("skipped_rows")
         raise report.error("it has no ranges" + (f"; every row was skipped, as {skipped[0]}" if skipped else ""))
-    return RowRanges(*[np.concatenate(parts.pop(0)) for _ in RowRanges._fields]), collectors
+    return RowRanges(*arrays[:-1]), arrays[-1], collectors
+
+
+def _finish_field(style: Style, work: tuple[FieldPlan, values.Collector]) -> tuple[Attribute, dict[int, str]]:
+    """The field, and the cause for each record whose cell is not of its type."""
+    field, (codes, found) = work[0], work[1].finish()
+    attribute, wrong = read_field(field, codes, found, style)
+    records = np.flatnonzero(np.concatenate([[False], wrong])[codes]) if wrong.any() else np.zeros(0, np.intp)
+    wanted = _TYPE_WORDS.get(field.type or "", "a whole number")
+    return attribute, {
+        record: f"{field.name} is {clip(cell)}, not {wanted}; are the columns out of line?"
+        for record, cell in zip(records.tolist(), found.take(codes[records] - 1).to_pylist(), strict=True)
+    }
 
 
 def build(plan: Plan, batches: Iterable[Batch], style: Style, report: Report) -> Database:
-    """The result has a record for each row, and has yet to be tidied."""
-    rows, collectors = _collect(plan, batches, report)
+    """The result has yet to be tidied."""
+    rows, records, collectors = _collect(plan, batches, report)
     usable = ~row_ranges.settle_families(rows, report)
     fields: dict[str, Attribute] = {}
-
-    def finish(work: tuple[FieldPlan, values.Collector]) -> tuple[Attribute, list[tuple[int, str]]]:
-        field, (codes, found) = work[0], work[1].finish()
-        attribute, wrong = read_field(field, codes, found, style)
-        bad = np.flatnonzero(np.concatenate([[False], wrong])[codes]) if wrong.any() else ()
-        wanted = _TYPE_WORDS.get(field.type or "", "a whole number")
-        return attribute, [
-            (
-                row - 1,
-                f"{field.name} is {clip(found[codes[row] - 1].as_py())}, not {wanted}; are the columns out of line?",
-            )
-            for row in bad[: None if report.options.skip_bad_rows else 1]
-        ]
-
-    finished = map_in_order(finish, zip(plan.fields, collectors, strict=True))
-    for field, (attribute, problems) in zip(plan.fields, finished, strict=True):
-        for row, cause in problems:
-            if usable[row]:
-                report.bad_row(rows.lines[row], cause)
+    finished = map_in_order(partial(_finish_field, style), zip(plan.fields, collectors, strict=True))
+    for field, (attribute, causes) in zip(plan.fields, finished, strict=True):
+        for row in np.flatnonzero(usable & np.isin(records, list(causes))) if causes else ():
+            report.bad_row(rows.lines[row], causes[records[row]])
             usable[row] = False
         if len(attribute.values) or not field.unnamed:
             add_field(fields, field.name, attribute)
 
-    flattened = {family: _flatten(rows, family, usable, report) for family in FAMILIES}
-    _report_overlaps(np.concatenate([overlaps for _, overlaps in flattened.values()]), report)
+    families = overlaps.flatten(rows, records, usable, report)
     if masked := int(np.count_nonzero(rows.had_host_bits)):
         first = rows.lines[np.argmax(rows.had_host_bits)]
         report.note(f"host bits were masked in {counted(masked, 'CIDR')} (first on {report.unit} {first})")
@@ -205,6 +185,6 @@ def build(plan: Plan, batches: Iterable[Batch], style: Style, report: Report) ->
     report.facts["rows"] = int(np.count_nonzero(usable))
     report.facts["layout"] = f"{plan.layout.name} ({style.name})" if plan.layout else style.name
 
-    families = {family: boundaries for family, (boundaries, _) in flattened.items()}
-    database = Database(families, fields or presence_field(report.name, len(usable)), len(usable), [report.facts])
-    return without_empty_records(database) if plan.layout and plan.layout.gaps else database
+    record_count = int(records.max())
+    database = Database(families, fields or presence_field(report.name, record_count), record_count, [report.facts])
+    return without_empty_records(database) if plan.layout and plan.layout.gaps and not report.options.raw else database

@@ -41,9 +41,17 @@ def marked_encoding(head: bytes) -> str | None:
     return next((encoding for mark, encoding in _MARKS.items() if head.startswith(mark)), None)
 
 
+def _is_utf8(chunk: bytes) -> bool:
+    """True for text that decoding as anything else would garble."""
+    lines = chunk[: chunk.rfind(b"\n") + 1]
+    return not lines.isascii() and "\ufffd" not in lines.decode(errors="replace")
+
+
 def _as_utf8(chunks: Iterable[bytes], encoding: str, report: Report) -> Iterator[bytes]:
     decoder, line = codecs.getincrementaldecoder(encoding)(), 1
     for chunk in chain(chunks, [b""]):
+        if report.options.encoding_is_shared and _is_utf8(chunk):
+            raise report.error(f"it is UTF-8, so say which source is {encoding}, as in --encoding FILE:{encoding}")
         try:
             text = decoder.decode(chunk, final=not chunk)
         except UnicodeError as error:
@@ -59,9 +67,9 @@ def utf8_chunks(chunks: Iterator[bytes], report: Report) -> Iterator[bytes]:
     chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
     if codecs.lookup(encoding).name != "utf-8":
         chunks = _as_utf8(chunks, encoding, report)
-    if b"\n" not in first:  # old Mac line ends
-        chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
-    return chunks
+    first = next(chunks)
+    chunks = chain([first], chunks)
+    return chunks if b"\n" in first else (chunk.replace(b"\r", b"\n") for chunk in chunks)  # old Mac line ends
 
 
 def blocks(chunks: Iterable[bytes], report: Report) -> Iterator[Block]:

@@ -1,0 +1,98 @@
+"""Several sources in one index."""
+
+import oracle
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastgeo
+
+LOCATION = ("city", "country_code")
+
+
+def records(*names):
+    return st.fixed_dictionaries(dict.fromkeys(names, st.sampled_from([None, "a", "b"])))
+
+
+def layered(layers, ip):
+    found = [record for rows in layers if (record := oracle.lookup(rows, ip))]
+    answer = dict.fromkeys(name for rows in layers for name in rows[0][2])
+    for record in found:
+        if any(record.get(name) for name in LOCATION):
+            answer |= dict.fromkeys(LOCATION)
+        answer |= {name: value for name, value in record.items() if value}
+    return answer if found else None
+
+
+@given(
+    st.tuples(*(oracle.rows(records(*names), 8) for names in [(*LOCATION, "tag"), ("tag", "owner"), ("city", "tag")]))
+)
+def test_later_layers_win_and_a_location_moves_whole(layers):
+    index = fastgeo.Index.build([oracle.as_source(rows) for rows in layers])
+    ips = oracle.edges([row for rows in layers for row in rows])
+    assert list(index.lookup_many(ips)) == [layered(layers, ip) for ip in ips]
+
+
+@pytest.fixture
+def sources(tmp_path):
+    texts = {
+        "city.csv": "net,country_code,city,tier\n1.0.0.0/8,US,Boston,1\n",
+        "asn.tsv": "1.0.0.0\t1.0.0.255\t64500\tNL\tExample\n",
+        "offices.csv": "net,City,Tier\n1.0.0.0/28,Berlin,2.5\n",
+        "blocked.txt": "1.0.0.1\n",
+        "words.csv": "net,tier\n1.0.0.0/28,gold\n",
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    return [tmp_path / name for name in texts]
+
+
+def test_names_match_loosely_and_overrides_are_reported(sources):
+    index = fastgeo.Index.build(sources[:4])
+    network = {"asn": 64500, "as_country_code": "NL", "as_name": "Example"}
+    assert index.lookup("1.0.0.1") == {"country_code": None, "city": "Berlin", "tier": 2.5, **network, "blocked": True}
+    assert index.lookup("1.0.0.99") == {"country_code": "US", "city": "Boston", "tier": 1, **network, "blocked": None}
+    assert [source.get("overrode") for source in index.info["sources"]] == [
+        None,
+        [],
+        ["country_code", "city", "tier"],
+        [],
+    ]
+
+
+def test_a_clash_of_types_is_refused_until_renamed(sources):
+    with pytest.raises(
+        fastgeo.SourceError, match=r"words.csv: .*'tier' is text here but float64.*--rename 'words.csv:tier="
+    ):
+        fastgeo.Index.build(sources)
+    index = fastgeo.Index.build(
+        sources, rename={"words.csv:tier": "medal", "asn": "as"}, fields=["medal", "TIER", "as"]
+    )
+    assert list(index.lookup("1.0.0.1").items()) == [("medal", "gold"), ("tier", 2.5), ("as", 64500)]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fields": "citty"}, "did you mean 'city'"),
+        ({"rename": {"citty": "town"}}, "did you mean 'city'"),
+        ({"rename": {"city": "tier"}}, "two fields of that name"),
+        ({"names": {"cty.csv": "a"}}, "did you mean 'city.csv'"),
+        ({"encoding": "klingon"}, "unknown"),
+        ({"family": 5}, "4, 6 or mixed"),
+    ],
+)
+def test_mistaken_options(sources, options, message):
+    with pytest.raises(fastgeo.SourceError, match=message):
+        fastgeo.Index.build(sources[0], **options)
+
+
+def test_one_encoding_for_all_does_not_garble_a_utf8_layer(tmp_path):
+    paths = [tmp_path / "new.csv", tmp_path / "old.csv"]
+    paths[0].write_text("net,a\n1.0.0.0/8,Z\u00fcrich\n", "utf-8")
+    paths[1].write_text("net,b\n1.0.0.0/8,Z\u00fcrich\n", "cp1252")
+    with pytest.raises(fastgeo.SourceError, match=r"--encoding FILE:cp1252"):
+        fastgeo.Index.build(paths, encoding="cp1252")
+    assert fastgeo.Index.build(paths, encoding={"old.csv": "cp1252"}).lookup("1.0.0.1") == dict.fromkeys(
+        "ab", "Z\u00fcrich"
+    )
