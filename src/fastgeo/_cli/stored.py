@@ -1,0 +1,17 @@
+"""The index argument of the commands that copy an index into a cloud table."""
+
+import click
+
+from fastgeo._cli import options
+from fastgeo._core.fields import RANGE_FIELDS
+from fastgeo._index import Index
+
+index_argument = click.argument("index_path", metavar="INDEX", type=options.EXISTING_FILE)
+
+
+def open_stored(path: str, fields: str | None) -> Index:
+    """Refuses the fields that only a lookup can work out."""
+    index = options.open_index(path, fields)
+    if derived := [name for name in index.fields if name in RANGE_FIELDS]:
+        raise click.UsageError(f"leave {derived[0]} out of --fields; the table has its own columns for a range's ends")
+    return index

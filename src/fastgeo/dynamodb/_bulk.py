@@ -1,0 +1,80 @@
+"""Loads through S3, with the service's StartBulkPutItems."""
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastgeo._errors import clip
+from fastgeo.dynamodb._export import write_parts
+from fastgeo.dynamodb._items import Items, Rows
+from fastgeo.dynamodb._layout import DynamoDBError
+
+RUNNING = ("IN_PROGRESS", "CANCELLING")
+
+
+class Place(NamedTuple):
+    """A bucket, and a prefix that is empty or ends in a slash."""
+
+    bucket: str
+    prefix: str
+
+    @classmethod
+    def parse(cls, url: str) -> "Place":
+        if not (match := re.fullmatch(r"s3://([\w.-]+)(?:/+(.*?)/*)?", url)):
+            raise DynamoDBError(f"{clip(url)} is not a place in S3; write it as s3://BUCKET/PREFIX")
+        return cls(match[1], match[2] + "/" if match[2] else "")
+
+    def folder(self, name: str) -> "Place":
+        return self._replace(prefix=f"{self.prefix}{name}/")
+
+    def new_folder(self, table: str) -> "Place":
+        """The service loads everything under a prefix, so no two loads may share one."""
+        return self.folder(f"{table}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(3).hex()}")
+
+    def as_argument(self) -> dict[str, str]:
+        return {"S3Bucket": self.bucket, "S3KeyPrefix": self.prefix}
+
+    def __str__(self) -> str:
+        return f"s3://{self.bucket}/{self.prefix}"
+
+
+def upload(s3: Any, items: Items, steps: Iterable[Rows], place: Place, advance: Callable[[int], None]) -> None:
+    with tempfile.TemporaryDirectory(prefix="fastgeo-") as folder:
+        for path in write_parts(items, steps, Path(folder), advance):
+            s3.upload_file(str(path), place.bucket, place.folder("items").prefix + path.name)
+            path.unlink()
+
+
+def run(client: Any, table: str, place: Place, advance: Callable[[int], None]) -> None:
+    """Loads what `upload` put there, and follows it to the end. Ctrl-C cancels it."""
+    log = place.folder("errors")
+    operation = client.start_bulk_put_items(
+        TableName=table,
+        InputS3Configuration=place.folder("items").as_argument()
+        | {"InputFormat": "DYNAMODB_JSON", "InputCompressionType": "GZIP"},
+        OutputS3Configuration=log.as_argument() | {"OutputType": ["ERROR"]},
+    )["BulkOperationDescription"]
+    arn, processed, pause = operation["BulkOperationArn"], 0, 0.1
+    try:
+        while operation["BulkOperationStatus"] in RUNNING:
+            time.sleep(pause)
+            pause = min(2 * pause, 10)
+            operation = client.describe_bulk_operation(BulkOperationArn=arn)["BulkOperationDescription"]
+            before, processed = processed, operation.get("ProcessedItemCount", processed)
+            advance(processed - before)
+    except BaseException:
+        with suppress(Exception):
+            client.cancel_bulk_operation(BulkOperationArn=arn)
+        raise
+    if operation["BulkOperationStatus"] != "COMPLETED":
+        causes = [operation[key] for key in ("FailureCode", "FailureMessage") if key in operation]
+        counts = f"{operation.get('FailedItemCount', 0):,} of {operation.get('ProcessedItemCount', 0):,} items failed"
+        raise DynamoDBError(
+            f"the bulk load of {table} ended as {': '.join([operation['BulkOperationStatus'], *causes])}; "
+            f"{counts}; its errors are logged under {log} (operation {arn})"
+        )

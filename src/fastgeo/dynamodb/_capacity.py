@@ -1,0 +1,105 @@
+"""Creates tables, and raises their capacity for the length of a load."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from fastgeo.dynamodb._items import Cost
+from fastgeo.dynamodb._layout import Capacity, DynamoDBError
+
+# Holds the resting and the raised capacity during a load, so that the next one can tidy up after a kill.
+TAG = "fastgeo-capacity"
+WAIT_SECONDS = 3600
+PARTITION_WRITE_UNITS = 1000
+NEW_ON_DEMAND_WRITE_UNITS = 4000
+_READ_UNIT_BYTES = 4096
+
+
+def import_capacity(cost: Cost, stored_bytes: int, write_units: int | None) -> Capacity:
+    """Enough to write, and to read back, in ten seconds each, within bounds: capacity is billed by the hour."""
+
+    def bounded(units: int) -> int:
+        return min(max(units // 10, 100), 10_000)
+
+    read_units = max(cost.bytes, stored_bytes) // _READ_UNIT_BYTES
+    return Capacity(bounded(read_units), write_units or bounded(max(cost.write_units, stored_bytes // 100)))
+
+
+def expected_seconds(cost: Cost, write_units: int) -> float:
+    return max(cost.write_units / write_units, cost.busiest_head_units / PARTITION_WRITE_UNITS)
+
+
+def capacity_of(table: dict[str, Any]) -> Capacity | None:
+    """None for on-demand billing."""
+    if table.get("BillingModeSummary", {}).get("BillingMode") == "PAY_PER_REQUEST":
+        return None
+    units = table["ProvisionedThroughput"]
+    return Capacity(units["ReadCapacityUnits"], units["WriteCapacityUnits"])
+
+
+def describe(client: Any, name: str) -> dict[str, Any] | None:
+    try:
+        return client.describe_table(TableName=name)["Table"]
+    except client.exceptions.ResourceNotFoundException:
+        return None
+
+
+def when_active(client: Any, name: str) -> dict[str, Any]:
+    """The table's description, once it is ready. boto3's own waiter looks only every 20 seconds."""
+    deadline, pause = time.monotonic() + WAIT_SECONDS, 0.02
+    while True:
+        table = describe(client, name)
+        status = table["TableStatus"] if table else "CREATING"
+        if table and status == "ACTIVE":
+            return table
+        if status not in ("CREATING", "UPDATING") or time.monotonic() > deadline:
+            raise DynamoDBError(f"table {name} is {status}; load it once it is ACTIVE")
+        time.sleep(pause)
+        pause = min(2 * pause, 5)
+
+
+def _set(client: Any, name: str, capacity: Capacity) -> None:
+    if capacity_of(when_active(client, name)) != capacity:
+        client.update_table(TableName=name, **capacity.as_argument())
+        when_active(client, name)
+
+
+def resting_capacity(client: Any, table: dict[str, Any]) -> Capacity | None:
+    """The table's capacity, unless that is what a killed load left raised."""
+    current = capacity_of(table)
+    with suppress(client.exceptions.ClientError):
+        for tag in client.list_tags_of_resource(ResourceArn=table["TableArn"])["Tags"] if current else ():
+            if tag["Key"] == TAG and tag["Value"].split()[2:] == [str(units) for units in current or ()]:
+                return Capacity(*map(int, tag["Value"].split()[:2]))
+    return current
+
+
+@contextmanager
+def raised(
+    client: Any, table: dict[str, Any], resting: Capacity, wanted: Capacity, note: Callable[[str], None]
+) -> Iterator[None]:
+    """Reads and writes come down together, as a table may be lowered only a few times a day."""
+    name, arn = table["TableName"], table["TableArn"]
+    high = Capacity(*map(max, wanted, resting, capacity_of(table) or resting))
+    try:
+        client.tag_resource(ResourceArn=arn, Tags=[{"Key": TAG, "Value": " ".join(map(str, resting + high))}])
+    except client.exceptions.ClientError:
+        note(f"{name}: cannot be tagged, so if this process is killed, lower its capacity by hand")
+    try:
+        note(f"{name}: {high.write:,} write and {high.read:,} read units during the load")
+        _set(client, name, high)
+        yield
+    finally:
+        try:
+            _set(client, name, resting)
+        except BaseException:
+            note(
+                f"{name}: its capacity may still be raised, and billed. Lower it with: aws dynamodb update-table "
+                f"--table-name {name} --provisioned-throughput "
+                f"ReadCapacityUnits={resting.read},WriteCapacityUnits={resting.write}"
+            )
+            raise
+        note(f"{name}: back to {resting.write:,} write and {resting.read:,} read units")
+        with suppress(client.exceptions.ClientError):
+            client.untag_resource(ResourceArn=arn, TagKeys=[TAG])

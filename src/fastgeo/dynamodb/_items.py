@@ -1,0 +1,202 @@
+"""An index's ranges as DynamoDB JSON, made a column at a time."""
+
+import base64
+import json
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fastgeo._arrow import address_text
+from fastgeo._buckets import Pieces
+from fastgeo._database import FAMILIES, Addresses, Attribute, Database
+from fastgeo.dynamodb._layout import FIELDS, HEAD, HEAD_BITS, LAYOUTS, DynamoDBError, Item, describe_fields
+
+Rows = NDArray[np.int64]
+
+MOST_ITEM_BYTES = 400 * 1024
+WRITE_UNIT_BYTES = 1024
+INDEX_OVERHEAD_BYTES = 100
+# About this much JSON is made at a time, which stays in cache on its way to the compressor.
+STEP_BYTES = 1 << 21
+# Neighbours share cache lines and compress well, and eight in a row are nothing to a partition.
+RUN_LENGTH = 8
+
+
+def _joined(*parts: Any) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _attribute_json(attribute: Attribute) -> pa.Array:
+    """Each value as {"TYPE":...}. A number that DynamoDB cannot hold exactly travels as text."""
+    values = attribute.values
+    if attribute.type == "text":
+        special = pc.match_substring_regex(values, r'["\\\x00-\x1f]')
+        escaped = [json.dumps(value, ensure_ascii=False)[1:-1] for value in values.filter(special).to_pylist()]
+        return _joined('{"S":"', pc.replace_with_mask(values, special, pa.array(escaped, pa.string())), '"}')
+    if attribute.type == "bytes":
+        encoded = [base64.b64encode(value) for value in values.to_pylist()]
+        return _joined('{"B":"', pa.array(encoded, pa.string()), '"}')
+    text = values.cast(pa.string())
+    if attribute.type == "bool":
+        return _joined('{"BOOL":', text, "}")
+    fits = pc.less_equal(pc.binary_length(text), 38)
+    if attribute.type == "float64":
+        size = np.abs(values.to_numpy())
+        fits = pa.array((size >= 1e-130) & (size < 1e126) | (values.to_numpy().view(np.uint64) == 0))
+    return _joined(pc.if_else(fits, '{"N":"', '{"S":"'), text, '"}')
+
+
+def _stored_bytes(attribute: Attribute) -> NDArray[np.int32]:
+    """The size that DynamoDB counts for each value: about a byte for two digits of a number."""
+    if attribute.type in ("text", "bytes"):
+        return pc.binary_length(attribute.values).to_numpy()
+    if attribute.type == "bool":
+        return np.ones(len(attribute.values), np.int32)
+    return (pc.binary_length(attribute.values.cast(pa.string())).to_numpy() + 1) // 2 + 1
+
+
+def _big_endian(addresses: Addresses) -> NDArray[np.bytes_]:
+    return addresses.view(np.uint64).astype(">u8").view("S16")
+
+
+def _key_text(family: int, addresses: Addresses) -> pa.Array:
+    if family == 4:
+        return pa.array(addresses["low"]).cast(pa.string())
+    # Padded to 18 bytes, each address ends on a whole base64 group, so one call encodes them all.
+    text = np.frombuffer(bytearray(base64.b64encode(_big_endian(addresses).astype("S18").tobytes())), np.uint8)
+    text.reshape(-1, 24)[:, 22:] = ord("=")
+    offsets = np.arange(len(addresses) + 1, dtype=np.int32) * np.int32(24)
+    return pa.Array.from_buffers(pa.string(), len(addresses), [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+
+
+def _with_exact_numbers(item: Item) -> dict[str, Any]:
+    return {name: Decimal(value["N"]) if "N" in value else value for name, value in item.items()}
+
+
+class Cost(NamedTuple):
+    items: int
+    bytes: int
+    write_units: int
+    busiest_head_units: int
+
+
+class Records:
+    """The JSON of every field's values, and the stored size of every record."""
+
+    def __init__(self, database: Database) -> None:
+        taken = {name for layout in LAYOUTS.values() for name in layout.own_attributes}
+        if clash := next((name for name in database.fields if name in taken), None):
+            raise DynamoDBError(
+                f"the table needs the name {clash!r} for itself; leave that field out with --fields, "
+                f"or build the index with --rename {clash}=source_{clash}"
+            )
+        self.description = describe_fields({name: field.type for name, field in database.fields.items()})
+        self.sizes = np.full(database.record_count + 1, len(FIELDS) + len(self.description), np.int32)
+        self._fields = []
+        for name, field in database.fields.items():
+            values = pa.concat_arrays([pa.array(['{"NULL":true}']), _attribute_json(field)])
+            self._fields.append((field.codes, _joined(f",{json.dumps(name, ensure_ascii=False)}:", values)))
+            self.sizes += np.append(np.int32(1), _stored_bytes(field))[field.codes] + len(name.encode())
+
+    def json_columns(self, records: NDArray[np.uint32]) -> list[pa.Array]:
+        rows = records.astype(np.intp)
+        return [values.take(codes[rows]) for codes, values in self._fields]
+
+
+class Items:
+    """The items of one family's table, numbered in address order."""
+
+    def __init__(self, pieces: Pieces, records: Records) -> None:
+        self.pieces, self._records = pieces, records
+        self.family, self.layout = pieces.family, LAYOUTS[pieces.family]
+        key_bytes = len(HEAD + self.layout.start + self.layout.last) + 3 + 2 * (6 if self.family == 4 else 16)
+        self._sizes = records.sizes + key_bytes
+        if self._sizes.max() > MOST_ITEM_BYTES and len(large := np.flatnonzero(self._item_sizes() > MOST_ITEM_BYTES)):
+            start = address_text(self.family, pieces.take(large[:1]).firsts)[0].as_py()
+            raise DynamoDBError(
+                f"the range at {start} holds more than the 400 KB that an item may; leave a field out with --fields"
+            )
+        self.rows_per_step = max(25, STEP_BYTES // (2 * int(self._sizes.mean())))
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def _item_sizes(self) -> NDArray[np.int32]:
+        return self._sizes[self.pieces.records]
+
+    @cached_property
+    def cost(self) -> Cost:
+        """A local index holds a second copy of every item, and bills a second write."""
+        sizes = self._item_sizes()
+        units = -(-sizes // WRITE_UNIT_BYTES)
+        if self.layout.is_indexed:
+            units += -(-(sizes + INDEX_OVERHEAD_BYTES) // WRITE_UNIT_BYTES)
+        by_head = np.bincount(self.pieces.buckets, units, minlength=1)
+        return Cost(len(self), int(sizes.sum(dtype=np.int64)), int(by_head.sum()), int(by_head.max()))
+
+    def interleaved(self, wanted: NDArray[np.bool] | None = None) -> Iterator[Rows]:
+        """Every row, or those wanted, in steps that each spread over the heads: sorted writes are throttled."""
+        run_count = -(-len(self) // RUN_LENGTH)
+        # Strides of the golden ratio spread most evenly, and one with no common factor visits every run once.
+        stride = int(run_count * 0.618) + 1
+        while run_count and math.gcd(stride, run_count) != 1:
+            stride += 1
+        runs_per_step = self.rows_per_step // RUN_LENGTH
+        for first in range(0, run_count, runs_per_step):
+            runs = np.arange(first, min(first + runs_per_step, run_count)) * stride % run_count
+            rows = (runs[:, None] * RUN_LENGTH + np.arange(RUN_LENGTH)).ravel()
+            rows = rows[rows < len(self)]
+            if len(rows := rows if wanted is None else rows[wanted[rows]]):
+                yield rows
+
+    def json(self, rows: Rows, before: str = "", after: str = "") -> pa.Array:
+        firsts, lasts, records = self.pieces.take(rows)
+        kind = self.layout.key_type
+        return _joined(
+            f'{before}{{"{HEAD}":{{"N":"',
+            pa.array(self.pieces.buckets[rows]).cast(pa.string()),
+            f'"}},"{self.layout.start}":{{"{kind}":"',
+            _key_text(self.family, firsts),
+            f'"}},"{self.layout.last}":{{"{kind}":"',
+            _key_text(self.family, lasts),
+            '"}',
+            *self._records.json_columns(records),
+            f',"{FIELDS}":{{"S":"{self._records.description}"}}}}{after}',
+        )
+
+    @cached_property
+    def _starts(self) -> NDArray[np.bytes_]:
+        starts = np.empty(len(self), "S16")
+        for first in range(0, len(self), 1 << 20):
+            rows = slice(first, first + (1 << 20))
+            starts[rows] = _big_endian(self.pieces.take(rows).firsts)
+        return starts
+
+    def recognise(self, found: list[Item]) -> tuple[Rows, list[Item]]:
+        """Sorts items, as JSON from the table, into the rows that they equal and the strangers."""
+        if not found or not len(self):
+            return np.zeros(0, np.int64), found
+        keys = [item[self.layout.start][self.layout.key_type] for item in found]
+        starts = [
+            (int(Decimal(key)) % 2**32).to_bytes(16) if self.family == 4 else base64.b64decode(key) for key in keys
+        ]
+        rows = np.minimum(np.searchsorted(self._starts, np.array(starts, "S16")), len(self) - 1)
+        wanted = json.loads(f"[{','.join(self.json(rows).to_pylist())}]")
+        same = [
+            ours == theirs or _with_exact_numbers(ours) == _with_exact_numbers(theirs)
+            for ours, theirs in zip(wanted, found, strict=True)
+        ]
+        return rows[same], [item for item, is_ours in zip(found, same, strict=True) if not is_ours]
+
+
+def items_of(database: Database) -> list[Items]:
+    """The IPv4 table's items, then the IPv6 table's."""
+    records = Records(database)
+    return [Items(Pieces(database.families[family], family, HEAD_BITS), records) for family in FAMILIES]
