@@ -1,0 +1,6 @@
+"""Puts an index's IPv4 ranges into MaxCompute. See docs/maxcompute.md."""
+
+from fastgeo.maxcompute._bundle import bundle
+from fastgeo.maxcompute._deploy import deploy
+
+__all__ = ["bundle", "deploy"]

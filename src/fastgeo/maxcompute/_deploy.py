@@ -1,0 +1,79 @@
+"""Sets MaxCompute up through PyODPS."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+from fastgeo._addresses import ip_to_int
+from fastgeo._index import Index
+from fastgeo.maxcompute import _sql
+from fastgeo.maxcompute._tables import MaxComputeError, Note, Table, checked_name, tables_of
+
+_TRIAL_ADDRESS = "203.0.113.7"
+
+
+def _answer(odps: Any, query: str) -> str:
+    """Without the tunnel, PyODPS may give any value as text."""
+    with odps.execute_sql(query).open_reader() as reader:
+        return str(next(iter(reader))[0])
+
+
+def _upload(odps: Any, table: Table, name: str) -> None:
+    with odps.create_table(name, _sql.columns(table)).open_writer(arrow=True) as writer:
+        for batch in table.batches():
+            writer.write(batch)
+    if (count := _answer(odps, _sql.count(name))) != str(table.row_count):
+        raise MaxComputeError(f"{count} of {table.name}'s {table.row_count} rows arrived, so nothing was changed")
+
+
+def _register(odps: Any, function: str, replace: bool) -> None:
+    if replace and odps.exist_resource(_sql.RESOURCE):
+        odps.get_resource(_sql.RESOURCE).update(_sql.udf_source())
+    else:
+        odps.create_resource(_sql.RESOURCE, "py", fileobj=_sql.udf_source())
+    if replace and odps.exist_function(function):
+        odps.delete_function(function)
+    odps.create_function(function, class_type=_sql.UDF_CLASS, resources=[_sql.RESOURCE])
+
+
+def deploy(
+    index: Index,
+    odps: Any,
+    *,
+    table: str = "ipresource",
+    function: str = "ip2int",
+    ipdata: bool = False,
+    replace: bool = False,
+    note: Note = lambda text: None,
+) -> dict[str, int]:
+    """Fills both tables and registers the UDF through an `odps.ODPS`, and returns each table's row count.
+
+    Refuses, changing nothing, if a table, the function or mc.py exists, unless `replace`. The rows are
+    uploaded and counted under other names first, so a failed upload leaves the old tables answering.
+    """
+    checked_name(function)
+    tables = tables_of(index, table, ipdata, note)
+    existing = [f"table {rows.name}" for rows in tables if odps.exist_table(rows.name)]
+    existing += [f"function {function}"] if odps.exist_function(function) else []
+    existing += [f"resource {_sql.RESOURCE}"] if odps.exist_resource(_sql.RESOURCE) else []
+    if existing and not replace:
+        raise MaxComputeError(f"the project already has {', '.join(existing)}; give --replace to overwrite")
+
+    staged = {rows.name: f"{rows.name}_fastgeo_{os.urandom(4).hex()}" for rows in tables}
+    try:
+        for rows in tables:
+            note(f"uploading {rows.row_count:,} rows for {rows.name}")
+            _upload(odps, rows, staged[rows.name])
+        _register(odps, function, replace)
+        for name in list(staged):
+            if replace:
+                odps.delete_table(name, if_exists=True)
+            # From here on the upload may be the only copy, so it is kept whatever happens.
+            odps.get_table(staged.pop(name)).rename(name)
+    finally:
+        for name in staged.values():
+            with suppress(Exception):
+                odps.delete_table(name, if_exists=True)
+    if (number := _answer(odps, _sql.convert(function, _TRIAL_ADDRESS))) != str(ip_to_int(_TRIAL_ADDRESS)):
+        raise MaxComputeError(f"the tables are in place, but {function}('{_TRIAL_ADDRESS}') gives {number}")
+    return {rows.name: rows.row_count for rows in tables}
