@@ -4,6 +4,7 @@ import os
 import platform
 from collections import defaultdict
 
+import chart
 import numpy as np
 import pytest
 
@@ -54,7 +55,13 @@ def _row(goal, case, figures):
     return f"| {goal.work} | {case} | {shown} | {against} | {ratio:.3g}x{measure} | {verdict} |"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--chart", metavar="SVG", help="draw the headline comparison into this file")
+
+
 def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--chart"):
+        chart.draw(FIGURES, path)
     rows = [_row(*key, figures) for key, figures in FIGURES.items() if "fastgeo" in figures and len(figures) > 1]
     if rows:
         cpu = config.hook.pytest_benchmark_generate_machine_info(config=config)["cpu"].get("brand_raw")

@@ -10,3 +10,7 @@ class Goal:
     work: str
     target: float | None
     at_most: bool = False
+
+
+HEADLINE = Goal("Arrow text to `city`, all cores", 15)
+QUERY_COUNT = 2_000_000

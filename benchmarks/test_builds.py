@@ -1,7 +1,5 @@
 """What do building and opening an index cost, in time, memory and bytes?"""
 
-import subprocess
-import sys
 
 import maxminddb
 import pyarrow.csv
@@ -20,16 +18,6 @@ SIZE = Goal("Index size", 1.25, at_most=True)
 OPEN = Goal("`open`, checksum included", 0.5, at_most=True)
 
 families = pytest.mark.parametrize("family", [4, 6])
-
-
-def peak_memory_of_build(source, output):
-    """In bytes. A small parent starts the build, as a child inherits the high-water mark of its parent."""
-    script = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-c", script, sys.executable, "-m", "fastgeo.build", source, "-o", output]
-    return int(subprocess.check_output(command)) * (1 if sys.platform == "darwin" else 1024)
 
 
 def race_read_csv(timed, goal, case, contender, source, output=None):
@@ -77,7 +65,7 @@ def test_build_from_mmdb(timed, contender):
 @families
 def test_peak_memory(measured, tmp_path, family):
     source, output = city_csv(family), tmp_path / "index.fgeo"
-    for contender, size in ("fastgeo", peak_memory_of_build(source, output)), ("the CSV", source.stat().st_size):
+    for contender, size in ("fastgeo", workloads.cost_of_build(source, output)[1]), ("the CSV", source.stat().st_size):
         measured(MEMORY, f"IPv{family}", contender, size, f"{size / 1e6:.0f} MB")
     assert fastgeo.Index.open(output).info["checksum"] == workloads.ipdata(family).info["checksum"]
 
@@ -99,3 +87,14 @@ def test_open(timed, family, contender):
         "reading the file": lambda: len(path.read_bytes()),
     }
     assert timed(OPEN, f"IPv{family}", contender, functions[contender], rounds=21) == path.stat().st_size
+
+
+@families
+def test_raw_gives_what_the_library_gives(family):
+    """Not a timing: a million addresses of the full file, hits and misses, every field."""
+    index = fastgeo.Index.build(city_mmdb(family), raw=True)
+    ips = (
+        workloads.text(family, "by range", 900_000).to_pylist() + workloads.text(family, "uniform", 100_000).to_pylist()
+    )
+    with maxminddb.open_database(city_mmdb(family)) as reader:
+        assert all(record == reader.get(ip) for ip, record in zip(ips, index.lookup_many(ips), strict=True))

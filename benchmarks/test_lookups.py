@@ -13,14 +13,13 @@ import pyarrow.parquet
 import pytest
 import workloads
 from fetch_data import CACHE, city_mmdb
-from goals import Goal
-from workloads import CASES, QUERY_COUNT, as_cities, expected_cities
+from goals import HEADLINE, QUERY_COUNT, Goal
+from workloads import CASES, as_cities, expected_cities
 
 from fastgeo._arrow import address_text
 
 NUMPY_TARGET = 12 if np.lib.NumpyVersion(np.__version__) >= "2.5.0" else 30
 FOUND = Goal("uint32 to `found`, one thread", NUMPY_TARGET)
-ARROW = Goal("Arrow text to `city`, all cores", 15)
 LIST = Goal('`list[str]` to `m["city"]`', 15)
 SINGLE = Goal("`lookup()` of one field", 2)
 RECORD = Goal("`lookup()` of the whole record", 3)
@@ -141,7 +140,9 @@ ARROW_CONTENDERS = {
 @cases
 def test_arrow_text_to_city(timed, family, kind, contender):
     function = ARROW_CONTENDERS[contender](family, kind)
-    answer = timed(ARROW, f"IPv{family}, {kind}", contender, function, QUERY_COUNT, 21 if contender == "fastgeo" else 3)
+    answer = timed(
+        HEADLINE, f"IPv{family}, {kind}", contender, function, QUERY_COUNT, 21 if contender == "fastgeo" else 3
+    )
     if isinstance(answer, pa.Table):
         answer = answer["city"].take(pc.sort_indices(answer["n"]))
     assert as_cities(answer.to_arrow() if isinstance(answer, pl.Series) else answer).equals(

@@ -1,17 +1,20 @@
 """The data and queries that the benchmarks share."""
 
+import subprocess
+import sys
+import time
 from functools import cache
 
 import maxminddb_rust
 import numpy as np
 import pyarrow as pa
 from fetch_data import CACHE, city_csv, city_mmdb
+from goals import QUERY_COUNT
 
 import fastgeo
 from fastgeo._arrow import address_text
 from fastgeo._core.kernels import ADDRESS
 
-QUERY_COUNT = 2_000_000
 CASES = [(4, "uniform"), (4, "by range"), (4, "log-like"), (6, "by range"), (6, "log-like")]
 
 
@@ -52,7 +55,9 @@ def addresses(family, kind, count=QUERY_COUNT):
         return addresses(family, "by range", 200_000)[random.choice(200_000, count, p=weights / weights.sum())]
     chosen = np.zeros(count, ADDRESS)
     if kind == "uniform":
-        chosen["low"] = random.integers(2**32, size=count)
+        chosen["low" if family == 4 else "high"] = random.integers(
+            2 ** (32 if family == 4 else 64), size=count, dtype=np.uint64
+        )
         return chosen
     firsts, lasts, _ = city_ranges(family)
     rows = random.integers(len(firsts), size=count)
@@ -86,3 +91,16 @@ def expected_cities(family, kind):
 def as_cities(answer):
     column = answer if isinstance(answer, pa.Array | pa.ChunkedArray) else pa.array(answer, pa.string())
     return pa.chunked_array(column if isinstance(column, pa.ChunkedArray) else [column]).cast(pa.string()).fill_null("")
+
+
+def cost_of_build(source, output):
+    """Seconds and peak bytes. A small parent starts the build, as a child inherits its parent's high-water mark."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    started = time.perf_counter()
+    peak = subprocess.check_output(
+        [sys.executable, "-c", script, sys.executable, "-m", "fastgeo.build", source, "-o", output]
+    )
+    return time.perf_counter() - started, int(peak) * (1 if sys.platform == "darwin" else 1024)

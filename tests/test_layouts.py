@@ -15,6 +15,10 @@ LAYOUTS = {
         '16777216,16777471,"1.0.0.0","1.0.0.255",NA,,007,12,"A, B"\n',
         {"country": "NA", "area": None, "city": "007", "county": "12", "isp": "A, B"},
     ),
+    "ipdata with a trailing separator": (
+        "16777216,16777471,1.0.0.0,1.0.0.255,NA,,,,x,\n",
+        {"country": "NA", "area": None, "city": None, "county": None, "isp": "x"},
+    ),
     "ipdata with a header": (
         "start_ip,end_ip,start_ip_arg,end_ip_arg,country,area,city,county,ISP\n16777216,16777471,1.0.0.0,1.0.0.255,NA,,7,,x\n",
         {"country": "NA", "area": None, "city": "7", "county": None, "isp": "x"},

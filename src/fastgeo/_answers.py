@@ -69,7 +69,7 @@ class Answers:
         found = self.found()
         ranges = field.take(self.positions, found.view(np.uint8), self.addresses)
         self.snapshot.check()
-        return *spell(*ranges), found
+        return *spell(*ranges), ranges[0] != 0
 
     def objects(self, field: fields.Field) -> NDArray[np.object_]:
         """The values of a text, bytes or bigint field; None where there is none."""

@@ -85,7 +85,7 @@ def _integers(digits: pa.Array) -> tuple[str, pa.Array]:
 
 
 def _with_points(text: pa.Array) -> pa.Array:
-    return pc.replace_substring(text, ",", ".", max_replacements=1)
+    return pc.replace_substring(pc.replace_substring(text, ",", ".", max_replacements=1), "\u2212", "-")
 
 
 def _lossless_floats(text: pa.Array) -> pa.Array | None:

@@ -10,7 +10,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from fastgeo._core.kernels cimport (
     FG_BLOCK,
-    FG_NONE,
+    FG_FIRST_POSITION,
     fg_family_bits,
     fg_host_mask,
     fg_leading_zeros,
@@ -319,6 +319,7 @@ cdef class RangeField(Field):
                 hit.position = positions[row]
                 if self.is_network:
                     hit.address = asked[row]
-                families[row] = self.describe(&hit, &addresses[row], &prefix) if found[row] else FG_NONE
+                if found[row] and hit.position >= FG_FIRST_POSITION:  # `found` came from the file
+                    families[row] = self.describe(&hit, &addresses[row], &prefix)
                 prefixes[row] = prefix
         return arrays[0], arrays[1], arrays[2] if self.is_network else None

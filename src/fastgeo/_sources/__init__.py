@@ -35,8 +35,9 @@ def _layers_in(source: Any) -> list[Any]:
 
 
 def paths_in(source: Any) -> tuple[str, ...]:
+    """The files that a build reads."""
     items = source if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping) else [source]
-    return tuple(os.path.abspath(item) for item in items if _is_path(item))
+    return tuple(file for item in items if _is_path(item) for file in files.files_in(os.path.abspath(item)))
 
 
 def _read_layer(source: Any, name: str, options: Options) -> Database:

@@ -18,14 +18,14 @@ from fastgeo._sources.heading import Row
 from fastgeo._sources.options import MAX_ROW_BYTES
 from fastgeo._sources.plan import Plan
 from fastgeo._sources.report import Report, counted
-from fastgeo._sources.table import Batch
+from fastgeo._sources.table import COMMENT, Batch
 from fastgeo._sources.text import Block
 from fastgeo._threads import map_in_order
 
 _NO_DELIMITER = "\x1f"
 _STYLES = {",": "CSV", "\t": "tab-separated", ";": "semicolon-separated", "|": "pipe-separated", " ": "space-separated"}
 _HEAD_LINES = 2000  # enough to see past a long licence
-_COMMENT = re.compile(r"\s*(#(?!\w)|//|;(?=\s))|\s*([#;])")
+_PLAIN_COMMENT = re.compile(r"\s*(#(?!\w)|//|;\s)")
 # "Suite #4" and "Room # 4" are values.
 _TRAILING_COMMENT = re.compile(r'((?:[^"]|"[^"]*")*?)\s+#\s+(?![\d\s])')
 _ALONE = re.compile(r"\s*\"?[\da-fA-F][\da-fA-F.:*/\u2013 -]*\"?\s*(#.*|(?<=\s);(?!\s*[\da-fA-F]*[.:]).*)?\s*")
@@ -53,12 +53,12 @@ class _Splitter:
 
     def is_comment(self, line: str) -> bool:
         """`#1 office,10.0.0.0/8` and `;10.0.0.0/8` are rows, where the range does not come first."""
-        match = _COMMENT.match(line)
-        if not match:
+        if not COMMENT.match(line):
             return False
-        if line.lstrip(" ")[0] == self.dialect.delimiter:
-            return bool(match[1]) and self.dialect.delimiter not in line.lstrip(" ")[1:]
-        return bool(match[1]) or self.dialect.starts_with_range or self.dialect.delimiter not in line
+        text, delimiter = line.lstrip(" "), self.dialect.delimiter
+        if text[0] == delimiter:
+            return bool(_PLAIN_COMMENT.match(line)) and delimiter not in text[1:]
+        return bool(_PLAIN_COMMENT.match(line)) or self.dialect.starts_with_range or delimiter not in text
 
     def rows(self, lines: list[str], first_line: int) -> Iterator[Row]:
         """The last line must be empty. Raises _OpenQuote if a quoted cell swallows it."""
@@ -111,7 +111,7 @@ def _choose_delimiter(lines: list[str], head: str) -> str:
     """The one that sets a range apart in the most rows, and then splits rows most evenly."""
     if re.search(layouts.RIR.mark, head):
         return "|"
-    content = list(islice((line for line in lines if line.strip() and not _COMMENT.match(line)), 60))
+    content = list(islice((line for line in lines if line.strip() and not COMMENT.match(line)), 60))
     alone = [bool(_ALONE.fullmatch(line)) for line in content]
     first = alone.index(True) if any(alone) else 0
     is_list = 2 * sum(alone) > len(alone[first:]) and not (first and ";" in content[first - 1])
@@ -175,9 +175,7 @@ def _parse_irregular(layout: Plan, splitter: _Splitter, block: Block, report: Re
                 for text in lines[line + 1 - block.first_line : next_line - block.first_line]
             ]
             hidden = [
-                [row[column].strip('"')] * 2
-                for row in inside
-                if len(row) >= layout.width and not _COMMENT.match(row[0])
+                [row[column].strip('"')] * 2 for row in inside if len(row) >= layout.width and not COMMENT.match(row[0])
             ]
             if any(heading.range_cell_counts(hidden)):
                 raise report.error("a quote opened here runs on over the next rows; close it or remove it", line)

@@ -32,7 +32,7 @@ _UNREADABLE = {
     b"%PDF-": "a PDF, which holds no table to read",
 }
 _PAPERWORK = re.compile(
-    r"(^|/)(\.|__MACOSX/)|licen[cs]e|copyright|readme|modifications|package\.json|\.(md|pdf|html?|md5|sha\d*|fgeo)$",
+    r"(^|/)(\.|__MACOSX/)|licen[cs]e|copyright|readme|modifications|package\.json|\.(md|pdf|html?|md5|sha\d*)$",
     re.I,
 )
 _PIECE_BYTES = 1 << 16
@@ -123,7 +123,7 @@ class _Source:
         if _is_binary(head) and not self.options.encoding:
             cut_short = "if it is an .mmdb it is cut short, so download it again; " if head.startswith(b"\0") else ""
             raise report.error(
-                f"it is not a kind of file that fastgeo reads; {cut_short}for UTF-16 text, give --encoding"
+                f"it has NUL bytes, but is no binary format that fastgeo reads; {cut_short}for UTF-16 text, give --encoding"
             )
         return _read_text(self._chunks(file, report, file), report)
 
@@ -192,15 +192,19 @@ def _read_text(chunks: Iterator[bytes], report: Report) -> Database:
 
 
 def _folder_members(folder: str) -> Members:
-    paths = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
-    return {os.path.relpath(path, folder).replace(os.sep, "/"): partial(Path(path).open, "rb") for path in paths}
+    return {Path(path).relative_to(folder).as_posix(): partial(Path(path).open, "rb") for path in files_in(folder)}
+
+
+def files_in(path: str) -> list[str]:
+    """The file itself, or a folder's files less any index built there before."""
+    if not os.path.isdir(path):
+        return [path] if os.path.isfile(path) else []
+    return [str(file) for file in Path(path).rglob("*") if file.is_file() and file.suffix != ".fgeo"]
 
 
 def size_of(path: str) -> int:
     """The bytes that reading `path` reports as progress."""
-    if os.path.isdir(path):
-        return sum(os.path.getsize(os.path.join(path, name)) for name in _folder_members(path))
-    return os.path.getsize(path) if os.path.isfile(path) else 0
+    return sum(map(os.path.getsize, files_in(path)))
 
 
 def name_of(path: str) -> str:

@@ -49,7 +49,10 @@ def _is_header(row: list[str], data: list[list[str]]) -> bool:
     ranges = [number for number, column in enumerate(zip(*data, strict=False)) if any(map(looks_like_address, column))]
     names = [row[number].strip() if number < len(row) else "" for number in ranges]
     wide_enough = 2 * _filled(row) > max(map(_filled, data)) or (names_ranges(row) and len(row) == len(data[0]))
-    return wide_enough and all(names) and len(set(names)) == len(names)
+    numbers = any(
+        cell.strip().isdigit() and below.strip().isdigit() for cell, below in zip(row[:2], data[0], strict=False)
+    )
+    return wide_enough and all(names) and len(set(names)) == len(names) and not numbers
 
 
 def _named_header(rows: list[list[str]], is_data: list[bool], width: int) -> int | None:

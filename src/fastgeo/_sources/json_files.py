@@ -13,7 +13,7 @@ import numpy as np
 from fastgeo._database import Database
 from fastgeo._layers import layer
 from fastgeo._sources import frames, records, text
-from fastgeo._sources.options import MAX_NESTING, Options
+from fastgeo._sources.options import MAX_JSON_BYTES, MAX_NESTING, Options
 from fastgeo._sources.report import Report
 
 _PREFIX_KEYS = ("ip_prefix", "ipv6_prefix", "ipv4Prefix", "ipv6Prefix")
@@ -125,4 +125,11 @@ def read(first: bytes, chunks: Iterator[bytes], report: Report) -> Database:
     chunks = chain([first], chunks)
     if re.match(rb"\s*\{[^\n]*\}[ \t\r]*\n\s*\S", first):
         return _read_lines(chunks, report)
-    return _read_document(b"".join(chunks), report)
+    document = bytearray()
+    for chunk in chunks:
+        document += chunk
+        if len(document) > MAX_JSON_BYTES:
+            raise report.error(
+                f"the JSON document is larger than the limit of {MAX_JSON_BYTES:,} bytes; use JSON lines"
+            )
+    return _read_document(bytes(document), report)

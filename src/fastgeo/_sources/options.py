@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from fastgeo._errors import SourceError, suggest
 
 MAX_ROW_BYTES = 2 << 20
+MAX_JSON_BYTES = 256 << 20  # for a document, which is read whole; JSON lines are streamed
 MAX_FIELDS = 2000
 MAX_NESTING = 32
 MAX_WRAPPERS = 4  # such as a gzip file in a tar in a zip

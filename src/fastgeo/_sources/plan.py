@@ -71,7 +71,8 @@ def _field_names(names: list[str] | None, layout: Layout | None, columns: list[i
         return given
     if names:
         return [names[column] for column in columns]
-    return [own for own, _, _ in layout.columns()][: len(columns)] if layout else [""] * len(columns)
+    own_names = [own for own, _, _ in layout.columns()] if layout else []
+    return (own_names + [""] * len(columns))[: len(columns)]
 
 
 def make(header: list[str] | None, columns: list[list[str]], report: Report, head: str = "") -> Plan:
@@ -86,6 +87,8 @@ def make(header: list[str] | None, columns: list[list[str]], report: Report, hea
         layout = layouts.by_header(dict(zip(header, columns, strict=True)))
     elif not layout and not options.names:
         layout = layouts.by_shape(where, columns, head)
+        if not layout and not any(columns[-1]):  # a separator after each row
+            layout = layouts.by_shape(where, columns[:-1], head)
     if layout and layout.short_rows:  # later rows may be fuller than the first ones
         width = len(where.used) + len(layout.columns())
     if layout and layout.date and (date := re.search(layout.date, head)):

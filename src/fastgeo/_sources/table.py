@@ -21,7 +21,8 @@ from fastgeo._sources.row_ranges import Flags, RowRanges
 from fastgeo._threads import map_in_order
 
 _TYPE_WORDS = {"float64": "a number", "flag": "0 or 1", "bool": "true or false", "bytes": "hexadecimal"}
-COMMENT = re.compile(r"[\s\ufeff]*(#|;|//)")
+_SPREADSHEET_ERROR = r"(N/A|[A-Z]+(/0)?[!?])"  # after a "#", which then starts no comment
+COMMENT = re.compile(rf"[\s\ufeff]*(#(?!{_SPREADSHEET_ERROR})|;|//)")
 
 
 class Batch(NamedTuple):
@@ -55,7 +56,8 @@ def _is_filler(batch: Batch, rows: NDArray[np.intp], plan: Plan) -> Flags:
     text = [cells.as_text(column.take(rows)) for column in batch.columns]
     text = [pc.ascii_trim_whitespace(column) for column in text]
     kinds = [reduce(pc.and_, (pc.match_substring_regex(column, "^[\\s\u00a0\ufeff\x1a]*$") for column in text))]
-    kinds.append(pc.match_substring_regex(text[0], "^(#|;|//)"))
+    marked = pc.match_substring_regex(text[0], "^(#|;|//)")
+    kinds.append(pc.and_not(marked, pc.match_substring_regex(text[0], f"^#{_SPREADSHEET_ERROR}$")))
     if plan.header:
         names = (pc.ends_with(column, name.strip()) for column, name in zip(text, plan.header, strict=True))
         kinds.append(reduce(pc.and_, names))

@@ -22,17 +22,32 @@ static fg_guard *fg_guard_map(const void *start, size_t length) { return &unused
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static fg_guard *volatile guards;
 static struct sigaction earlier_action;
+static volatile sig_atomic_t rescues;
+
+/* A handler installed after ours, such as Python's faulthandler, hands a fault back by raising
+ * the signal again, without its address. Touching each map's end shows whether it was ours. */
+static int rescue_by_touching(void) {
+    sig_atomic_t before = rescues;
+    for (fg_guard *guard = guards; guard; guard = guard->next) {
+        volatile char *start = guard->start;
+        if (start) (void)start[guard->length - 1];
+    }
+    return rescues != before;
+}
 
 static void on_bus_error(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
+    if (info->si_code <= 0 && info->si_pid == getpid() && rescue_by_touching()) return;
     for (fg_guard *guard = guards; guard; guard = guard->next) {
         char *start = guard->start;
         size_t length = guard->length;
         if (info->si_code > 0 && start && (size_t)((char *)info->si_addr - start) < length && start == guard->start &&
             mmap(start, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0) != MAP_FAILED) {
+            rescues++;
             errno = saved_errno;
             return;
         }

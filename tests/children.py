@@ -1,0 +1,23 @@
+"""Runs code in a child process, so that a crash is a failed test."""
+
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+
+def start(script, *arguments, **keywords):
+    prelude = f"import os, sys; sys.path[:0] = {[str(Path(__file__).parent)]}; import numpy as np, pytest, fastgeo\n"
+    command = [sys.executable, "-c", prelude + textwrap.dedent(script), *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **keywords)
+
+
+def run(script, *arguments, timeout=180):
+    """What the script printed. It must end well."""
+    with start(script, *arguments) as child:
+        try:
+            output, errors = child.communicate(timeout=timeout)
+        finally:
+            child.kill()
+    assert child.returncode == 0, errors
+    return output

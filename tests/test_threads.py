@@ -1,0 +1,129 @@
+"""Lookups may race with closing, reloading, forking, a changing list and Ctrl-C."""
+
+import children
+import pytest
+from versions import version
+
+PRELUDE = """
+    import threading, time
+    from versions import NUMBERS, version_of
+    os.chdir(sys.argv[1])
+    sys.setswitchinterval(1e-5)
+    threading.excepthook = lambda failure: (sys.excepthook(*failure[:3]), os._exit(1))
+    stop = threading.Event()
+
+    def keep(work, count=2):
+        def loop():
+            while not stop.is_set():
+                work()
+
+        for _ in range(count):
+            threading.Thread(target=loop, daemon=True).start()
+"""
+ENDING = """
+    stop.set()
+    for thread in threading.enumerate()[1:]:
+        thread.join()
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    for name, number in (("live", 1), ("1", 1), ("2", 2)):
+        version(number).save(tmp_path / f"{name}.fgeo")
+    return lambda script: children.run(PRELUDE + script.replace("\n        ", "\n    ") + ENDING, tmp_path)
+
+
+def test_closing(run):
+    script = """
+        index, outcomes = fastgeo.Index.open("live.fgeo"), set()
+
+        def look():
+            try:
+                assert index.lookup(3000)["label"] == "v1:3"
+                assert index.lookup_many(NUMBERS.repeat(10))["version"].sum() == 200_000
+                outcomes.add("answered")
+            except fastgeo.IndexFileError as error:
+                outcomes.add(str(error))
+
+        keep(look)
+        for _ in range(60):
+            index = fastgeo.Index.open("live.fgeo")
+            time.sleep(0.004)
+            index.close()
+            time.sleep(0.001)
+        print(sorted(outcomes))
+    """
+    assert run(script) == "['answered', 'the index is closed']\n"
+
+
+def test_reloading(run):
+    script = """
+        fastgeo._slot.CHECK_SECONDS = 0.001
+        index, seen = fastgeo.Index.open("live.fgeo", reload=True), set()
+        keep(lambda: seen.add(version_of(index.select("label", "version").lookup_many(NUMBERS))), 3)
+        for number in [1, 2] * 20:
+            fastgeo.Index.open(f"{number}.fgeo").save("live.fgeo")
+            time.sleep(0.02)
+        print(sorted(seen))
+    """
+    assert run(script) == "[1, 2]\n"
+
+
+def test_forking(run):
+    script = """
+        import signal
+        index, many = fastgeo.Index.open("live.fgeo", reload=True), NUMBERS.repeat(20)
+        keep(lambda: index.lookup_many(many)["version"])
+        statuses = set()
+        for _ in range(15):
+            if not (child := os.fork()):
+                signal.alarm(30)
+                os._exit(int(index.lookup_many(many, threads=2)["version"].sum() != len(many)))
+            statuses.add(os.waitpid(child, 0)[1])
+        print(statuses)
+    """
+    assert run(script) == "{0}\n"
+
+
+def test_a_list_that_changes(run):
+    script = """
+        import ipaddress
+        index, ips = fastgeo.Index.open("live.fgeo"), []
+
+        def churn():
+            ips[:] = [f"0.0.0.{host % 256}" for host in range(200_000)]
+            time.sleep(0.001)
+            ips.clear()
+
+        class Meddler(ipaddress.IPv4Address):
+            def __int__(self):
+                ips.clear()
+                return 1
+
+        ips += [Meddler(1), *map(ipaddress.IPv4Address, range(999))]
+        with pytest.raises(RuntimeError, match="shrank"):
+            index.lookup_many(ips)
+        keep(churn, 1)
+        for _ in range(300):
+            try:
+                assert index.lookup_many(ips).found.all()
+            except RuntimeError:
+                pass
+        print("alive")
+    """
+    assert run(script) == "alive\n"
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_stops_a_long_batch(run, threads):
+    script = f"""
+        import resource, signal
+        index = fastgeo.Index.open("live.fgeo")
+        endless = np.broadcast_to(np.array("2001:db8::1%eth0"), 2 * 10**9)
+        threading.Timer(0.05, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            index.lookup_many(endless, threads={threads})
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 4e6)  # the answers alone would take 8 GB
+    """
+    assert run(script) == "True\n"
