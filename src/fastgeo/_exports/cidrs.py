@@ -8,7 +8,8 @@ import pyarrow as pa
 from fastgeo._arrow import address_text
 from fastgeo._core.spans import split_into_cidrs
 from fastgeo._database import Database, take_addresses
-from fastgeo._exports.tables import batches, chosen_families, is_ipv4_in_disguise
+from fastgeo._exports.tables import batches, chosen_families
+from fastgeo._sources.cells import is_mapped
 
 
 def cidr_batches(database: Database, family: int | None = None) -> Iterator[pa.Array]:
@@ -17,7 +18,7 @@ def cidr_batches(database: Database, family: int | None = None) -> Iterator[pa.A
     joined = {own: database.families[own].renumbered(covered, join=True) for own in chosen_families(family)}
     for own, ranges in batches(joined):
         networks, prefixes, _ = split_into_cidrs(own, ranges.firsts, ranges.lasts)
-        kept = ~is_ipv4_in_disguise(networks)
+        kept = ~is_mapped(networks)
         yield address_text(own, take_addresses(networks, kept), prefixes[kept])
 
 

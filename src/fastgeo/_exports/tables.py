@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from fastgeo._arrow import address_text
-from fastgeo._database import FAMILIES, Addresses, Attribute, Boundaries, Codes, Database, Ranges, take_addresses
+from fastgeo._database import FAMILIES, Attribute, Boundaries, Codes, Database, Ranges, take_addresses
 from fastgeo._errors import Error
 from fastgeo._schema import folded
+from fastgeo._sources.cells import is_mapped
 
 # Enough rows to hide Python's share of the work, and few enough that their text stays small.
 BATCH_ROWS = 1 << 15
@@ -47,21 +47,16 @@ def narrowed(database: Database, family: int | None) -> Database:
     return replace(database, families=families, fields=fields)
 
 
-def is_ipv4_in_disguise(firsts: Addresses) -> NDArray[np.bool]:
-    """True within ::ffff:0:0/96. A wide IPv6 range may span it, but never answers for it."""
-    return (firsts["high"] == 0) & (firsts["low"] >> 32 == 0xFFFF)
-
-
 def batches(families: dict[int, Boundaries]) -> Iterator[tuple[int, Ranges]]:
     """The ranges in address order, a few at a time, each batch with its family."""
     for family, entries in families.items():
         for start in range(0, len(entries.starts), BATCH_ROWS):
+            stop = start + BATCH_ROWS
+            firsts, records = entries.starts[start:stop], entries.records[start:stop]
             # One entry more gives the last one its end.
-            window = Boundaries(*(column[start : start + BATCH_ROWS + 1] for column in entries))
-            firsts, lasts, records = (
-                column[:BATCH_ROWS] for column in (window.starts, window.lasts(family), window.records)
-            )
-            kept = (records != 0) & ~(is_ipv4_in_disguise(firsts) & is_ipv4_in_disguise(lasts))
+            lasts = entries._replace(starts=entries.starts[start : stop + 1]).lasts(family)[:BATCH_ROWS]
+            # No lookup reaches a piece of IPv6 within ::ffff:0:0/96, and a reader would take it for IPv4.
+            kept = (records != 0) & ~(is_mapped(firsts) & is_mapped(lasts))
             if kept.any():
                 yield family, Ranges(take_addresses(firsts, kept), take_addresses(lasts, kept), records[kept])
 

@@ -5,6 +5,7 @@ import mmap
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import maxminddb
@@ -12,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastgeo import _mmdb_manifest
 from fastgeo import _values as values
 from fastgeo._arrow import address_text
 from fastgeo._core.mmdb_tree import Tree
@@ -146,18 +148,23 @@ def _fields(columns: dict[str, pa.Array], data: mmap.mmap, report: Report) -> tu
 def _read(reader: Any, data: mmap.mmap, report: Report) -> Database:
     metadata = reader.metadata()
     report.facts["layout"] = f"{metadata.database_type} (.mmdb)"
-    if 0 < metadata.build_epoch < 2**37:
+    if _mmdb_manifest.UNDATED < metadata.build_epoch < 2**37:
         report.facts["date"] = datetime.datetime.fromtimestamp(metadata.build_epoch, datetime.UTC).date().isoformat()
     tree = Tree(np.frombuffer(data, np.uint8), metadata.node_count, metadata.record_size)
     families, examples = _number_records(*_walk(tree, metadata.ip_version))
-    if not len(examples):
+    manifest = None if report.options.raw else metadata.description.get(_mmdb_manifest.KEY)
+    if not len(examples) and not manifest:
         raise report.error("it has no ranges")
     frame = records.to_table(_decode(reader, examples), report)
     columns = {name: frame[name].combine_chunks() for name in frame.column_names}
-    fields, gaps = _fields(columns, data, report)
-    database = Database(
-        families, fields or table.presence_field(report.name, len(examples)), len(examples), [report.facts]
-    )
+    database = Database(families, {}, len(examples), [report.facts])
+    if manifest:
+        report.facts["layout"] = "fastgeo export (.mmdb)"
+        database, gaps = _mmdb_manifest.restore(manifest, database, columns), False
+    else:
+        fields, gaps = _fields(columns, data, report)
+        database = replace(database, fields=fields)
+    database = replace(database, fields=database.fields or table.presence_field(report.name, database.record_count))
     database = (table.without_empty_records(database) if gaps else database).tidied(join=True)
     report.facts |= {f"ipv{family}_rows": database.range_count(family) for family in FAMILIES}
     report.facts["rows"] = sum(map(database.range_count, FAMILIES))

@@ -1,0 +1,32 @@
+"""Spells fields as text, and names their columns so that a build reads them back the same."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastgeo._core.cells import Form
+from fastgeo._core.fields import TYPES
+from fastgeo._database import Attribute
+from fastgeo._escapes import escaped
+from fastgeo._sources import cells
+from fastgeo._sources.range_columns import has_role
+
+
+def spelt(attribute: Attribute) -> pa.Array:
+    """The distinct values as text. A whole float keeps its point, and bytes are hex."""
+    if attribute.type == "bytes":
+        return pa.array(map(bytes.hex, attribute.values.to_pylist()), pa.string())
+    text = attribute.values.cast(pa.string())
+    return pc.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0") if attribute.type == "float64" else text
+
+
+def _misleads(name: str) -> bool:
+    """True if a reader would take the name for part of the range, for data, or for a declaration."""
+    is_data = cells.parse([name]).forms[0] >= Form.ROUNDED
+    return is_data or has_role(name, "start", "end") or name.rpartition(":")[2] in TYPES
+
+
+def column(name: str, attribute: Attribute, values: pa.Array, reads_back: bool) -> tuple[str, pa.Array]:
+    """The column's heading and values. It declares its type only where it must, and then text is escaped."""
+    if reads_back and not _misleads(name):
+        return name, values
+    return f"{name}:{attribute.type}", escaped(values) if attribute.type == "text" else values
