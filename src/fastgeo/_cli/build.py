@@ -4,13 +4,16 @@ import os
 import re
 import time
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, TypeVar
 
 import click
 
 from fastgeo._cli import options, terminal
 from fastgeo._cli.info import range_counts, source_line
+from fastgeo._errors import Error, IndexFileError
 from fastgeo._index import Index
+from fastgeo._max_change import excesses
 from fastgeo._sources import files
 from fastgeo._sources.report import counted
 
@@ -36,6 +39,26 @@ def _renames(context: click.Context, option: click.Parameter, values: tuple[str,
     if not all(old and new for old, _, new in rules):
         raise click.BadParameter("write it as OLD=NEW, or FILE:OLD=NEW")
     return {old: new for old, _, new in rules}
+
+
+def _percentage(context: click.Context, option: click.Parameter, value: str | None) -> Fraction | None:
+    if value is None:
+        return None
+    number = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?%", value.strip())
+    if number is None:  # a bare 0.5 could be half, or half a percent
+        raise click.BadParameter("write it as a percentage, such as 5% or 0.5%")
+    return Fraction(number[1]) / 100
+
+
+def _check_change(index: Index, output: str, limit: Fraction) -> None:
+    way_out = f"{output} was left as it is. If that is expected, build once without --max-change"
+    try:
+        with Index.open(output) as old:
+            before = old._database()
+    except IndexFileError as error:
+        raise Error(f"--max-change has nothing to compare with: {error}. {way_out}") from None
+    if found := list(excesses(before, index._database(), limit)):
+        raise Error(f"the change is more than {float(100 * limit):g}%: {'; '.join(found)}. {way_out}")
 
 
 def _default_output(sources: tuple[str, ...]) -> str:
@@ -82,7 +105,13 @@ def _summarise(info: dict[str, Any], output: str, seconds: float) -> None:
 @_source_option("--sheet", "NAME", "The sheet of a workbook.")
 @click.option("--skip-bad-rows", is_flag=True, help="Leave bad rows out, and list them.")
 @click.option("--strict", is_flag=True, help="Refuse ranges that overlap within a source.")
-def command(sources: tuple[str, ...], output: str | None, **keywords: Any) -> None:
+@click.option(
+    "--max-change",
+    callback=_percentage,
+    metavar="N%",
+    help="Refuse to replace an index if any one source or family would change more than this.",
+)
+def command(sources: tuple[str, ...], output: str | None, max_change: Fraction | None, **keywords: Any) -> None:
     """Compile IP databases into an index.
 
     A source is a CSV or other delimited file, an .mmdb, JSON, Parquet or .xlsx, compressed or not, a
@@ -96,5 +125,7 @@ def command(sources: tuple[str, ...], output: str | None, **keywords: Any) -> No
     output = output or _default_output(sources)
     with terminal.progress_bar("Reading", sum(map(files.size_of, sources))) as advance:
         index = Index.build(sources, progress=advance, **keywords)
+        if max_change is not None and os.path.isfile(output):
+            _check_change(index, output, max_change)
         index.save(output)
     _summarise(index.info, output, time.perf_counter() - started)
