@@ -15,7 +15,7 @@ import pyarrow as pa
 from fastgeo._arrow import VALUE_TYPES
 from fastgeo._core.kernels import ADDRESS
 from fastgeo._database import Attribute, Boundaries, Database, as_int
-from fastgeo._values import attribute_of
+from fastgeo._values import attribute_of, convert
 
 KEY = "fastgeo"
 UNDATED = 1  # the build_epoch of data with no date; libmaxminddb refuses 0
@@ -42,7 +42,10 @@ def _typed(kind: str, column: pa.Array, low_cells: list[Any]) -> Attribute:
     elif pa.types.is_decimal(column.type):
         column = column.cast(pa.string())
     values = pa.concat_arrays([column.cast(VALUE_TYPES[kind]), pa.array(low_cells, VALUE_TYPES[kind])])
-    return attribute_of(values)._replace(type=kind)
+    attribute = attribute_of(values)._replace(type=kind)
+    if kind == "bigint" and convert(kind, attribute.values)[2].true_count:
+        raise ValueError("a big integer is not a number")
+    return attribute
 
 
 def _with_low_entries(tree: Database, starts: list[int], rows: list[Any]) -> Database:
@@ -66,7 +69,7 @@ def restore(text: str, tree: Database, columns: Mapping[str, pa.Array]) -> Datab
         manifest, unlisted = json.loads(text), dict(columns)
         rows, absent = manifest["low_rows"], pa.nulls(tree.record_count)
         fields = {
-            name: _typed(kind, unlisted.pop(path, absent), [row[at] if row else None for row in rows])
+            str(name): _typed(kind, unlisted.pop(path, absent), [row[at] if row else None for row in rows])
             for at, (name, kind, path) in enumerate(manifest["fields"])
         }
         for path, column in unlisted.items():  # another program may have added to the file
