@@ -63,22 +63,54 @@ def dictionary_for(snapshot: Snapshot, field: StoredField, taken: Taken) -> pa.A
     return some_values(snapshot, field, compact(*taken, field.value_count))
 
 
-def arrow_column(answers: Answers, field: Field) -> pa.Array:
-    """One field for every row. Text is dictionary-encoded."""
+def taken_array(taken: Taken, kind: pa.DataType) -> pa.Array:
+    """Numbers or indices as an array, null where there is no value."""
+    values = bitmap(taken.values) if taken.values.dtype == np.bool else pa.py_buffer(taken.values)
+    return pa.Array.from_buffers(kind, len(taken.values), [bitmap(taken.present), values])
+
+
+def plain_column(answers: Answers, field: Field) -> pa.Array:
+    """One field for every row, in the type that VALUE_TYPES gives. A range field is large_string."""
     if isinstance(field, RangeField):
         offsets, text, found = answers.spell(field)
-        return _text(offsets, text, bitmap(found)).dictionary_encode().cast(_TEXT_DICTIONARY)
+        return _text(offsets, text, bitmap(found))
     assert isinstance(field, StoredField)
-    taken = answers.take(field)
-    count, validity = len(taken.values), bitmap(taken.present)
+    if not field.value_count:
+        return pa.nulls(len(answers.positions), VALUE_TYPES[field.type])
     if field.offsets is None:
-        values = bitmap(taken.values) if field.type == "bool" else pa.py_buffer(taken.values)
-        return pa.Array.from_buffers(VALUE_TYPES[field.type], count, [validity, values])
+        return taken_array(answers.take(field), VALUE_TYPES[field.type])
+    return all_values(answers.snapshot, field).take(taken_array(answers.take(field), pa.int32()))
+
+
+def is_text(field: Field) -> bool:
+    return field.type in ("text", "bigint")
+
+
+def view_column(answers: Answers, field: Field) -> pa.Array:
+    """Like plain_column, but stored text is string_view: 16 bytes are gathered for each row, and no text is copied."""
+    if not (isinstance(field, StoredField) and is_text(field) and field.value_count):
+        return plain_column(answers, field)
+    if "views" not in field.cache:
+        _, views, *text = all_values(answers.snapshot, field).cast(pa.string_view()).buffers()
+        # NumPy moves 16-byte numbers faster than 16-byte records.
+        field.cache["views"] = np.frombuffer(views, np.complex128, field.value_count), text
+    views, text = field.cache["views"]
+    indices, present = answers.take(field)
+    buffers = [bitmap(present), pa.py_buffer(views.take(indices)), *text]
+    return pa.Array.from_buffers(pa.string_view(), len(indices), buffers)
+
+
+def arrow_column(answers: Answers, field: Field) -> pa.Array:
+    """One field for every row. Text is dictionary-encoded."""
+    if not is_text(field):
+        return plain_column(answers, field)
+    if not isinstance(field, StoredField):
+        return plain_column(answers, field).dictionary_encode().cast(_TEXT_DICTIONARY)
+    if not field.value_count:
+        return pa.nulls(len(answers.positions), _TEXT_DICTIONARY)
+    taken = answers.take(field)
     dictionary = dictionary_for(answers.snapshot, field, taken)
-    indices = pa.Array.from_buffers(pa.int32(), count, [validity, pa.py_buffer(taken.values)])
-    if field.type == "bytes":
-        return dictionary.take(indices)
-    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
+    return pa.DictionaryArray.from_arrays(taken_array(taken, pa.int32()), dictionary, safe=False)
 
 
 def to_arrow(answers: Answers) -> pa.Table:

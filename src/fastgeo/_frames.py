@@ -2,21 +2,113 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from fastgeo._answers import Answers
-from fastgeo._arrow import to_arrow
+from fastgeo._answers import Answers, Taken
+from fastgeo._arrow import all_values, is_text, plain_column, taken_array
+from fastgeo._core.fields import Field, StoredField, compact
 from fastgeo._errors import require
+from fastgeo._threads import run_in_steps
+
+
+def _categorical(pd: Any, codes: NDArray[Any], dtype: Any) -> Any:
+    # pandas would narrow the codes to suit each batch, and Parquet files whose codes differ in width
+    # cannot be read as one data set. No public constructor leaves them alone.
+    return pd.Categorical.from_codes(codes[:0], dtype=dtype, validate=False)._from_backing_data(codes)
+
+
+def _category_dtype(pd: Any, values: pa.Array) -> Any:
+    # The values are distinct, and the public constructor would hash them all to find that out.
+    return pd.CategoricalDtype._from_fastpath(pd.Index(values.to_pandas()), ordered=False)
+
+
+def _stored_categorical(pd: Any, answers: Answers, field: StoredField) -> Any:
+    """Only the values that occur are categories, so that counts and groups show no empty ones."""
+    if "pandas" not in field.cache:
+        field.cache["pandas"] = _category_dtype(pd, all_values(answers.snapshot, field))
+    dtype = field.cache["pandas"]
+    codes = np.empty(len(answers.positions), np.min_scalar_type(-field.value_count - 2))
+    if not field.value_count:
+        codes.fill(-1)
+        return _categorical(pd, codes, dtype)
+    indices, present = answers.take(field)
+    used = compact(indices, present, field.value_count)
+    if len(used) < field.value_count:
+        dtype = pd.CategoricalDtype._from_fastpath(dtype.categories.take(used), ordered=False)
+
+    def narrow(start: int, stop: int) -> None:
+        # Where there is no value the index is 0, and becomes -1.
+        np.subtract(indices[start:stop], ~present[start:stop], out=codes[start:stop], casting="unsafe")
+
+    run_in_steps(narrow, len(codes), answers.threads)
+    return _categorical(pd, codes, dtype)
+
+
+def _range_categorical(pd: Any, text: pa.Array) -> Any:
+    values = text.unique().drop_null().sort()
+    codes = pc.index_in(text, values).fill_null(-1).to_numpy(zero_copy_only=False, writable=True)
+    return _categorical(pd, codes, _category_dtype(pd, values))
+
+
+def _with_nan(taken: Taken, threads: int | None) -> NDArray[np.float64]:
+    def fill(start: int, stop: int) -> None:
+        # Positions, because a mask with scattered misses costs a mispredicted branch for each.
+        taken.values[start:stop][np.flatnonzero(~taken.present[start:stop])] = np.nan
+
+    run_in_steps(fill, len(taken.values), threads)
+    return taken.values
+
+
+def _pandas_column(pd: Any, answers: Answers, field: Field) -> Any:
+    if not isinstance(field, StoredField):
+        return _range_categorical(pd, plain_column(answers, field))
+    if is_text(field):
+        return _stored_categorical(pd, answers, field)
+    if field.type == "bytes":
+        return answers.objects(field)
+    taken = answers.take(field)
+    if field.type == "float64":
+        return _with_nan(taken, answers.threads)
+    masked = pd.arrays.BooleanArray if field.type == "bool" else pd.arrays.IntegerArray
+    return masked(taken.values, ~taken.present)
 
 
 def to_pandas(answers: Answers, row_labels: Any) -> Any:
     pd = require("pandas", "pandas")
-    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
-    frame = to_arrow(answers).to_pandas(types_mapper=exact.get)
-    if row_labels is not None:
-        frame.index = row_labels
-    return frame
+    answers.expect_several_fields()
+    columns = {field.name: _pandas_column(pd, answers, field) for field in answers.selection.fields}
+    return pd.DataFrame(columns, index=row_labels, copy=False)
+
+
+def _polars_column(pl: Any, answers: Answers, field: Field) -> Any:
+    """Text uses Polars' global categories, so it joins and concatenates with any other Categorical."""
+    if not is_text(field):
+        return pl.Series(field.name, plain_column(answers, field))
+    if not isinstance(field, StoredField):
+        return pl.Series(field.name, plain_column(answers, field)).cast(pl.Categorical)
+    if "polars" not in field.cache:
+        values = all_values(answers.snapshot, field) if field.value_count else pa.nulls(1)
+        field.cache["polars"] = pl.Series(field.name, values).cast(pl.Categorical)
+    if not field.value_count:
+        return field.cache["polars"].new_from_index(0, len(answers.positions))
+    return field.cache["polars"][pl.Series(taken_array(answers.take(field), pa.uint32()))]
 
 
 def to_polars(answers: Answers) -> Any:
-    return require("polars", "polars").from_arrow(to_arrow(answers))
+    """Polars gathers on one thread, so a large batch is made in chunks, on several."""
+    pl = require("polars", "polars")
+    chunks = {}
+
+    def make(start: int, stop: int) -> None:
+        addresses = None if answers.addresses is None else answers.addresses[start:stop]
+        part = Answers(answers.snapshot, answers.selection, answers.positions[start:stop], addresses, threads=1)
+        part.expect_several_fields()
+        chunks[start] = pl.DataFrame([_polars_column(pl, part, field) for field in part.selection.fields])
+
+    run_in_steps(make, len(answers.positions), answers.threads)
+    if not chunks:
+        make(0, 0)
+    return chunks[0] if len(chunks) == 1 else pl.concat([chunks[start] for start in sorted(chunks)], rechunk=False)

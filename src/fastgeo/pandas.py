@@ -1,0 +1,62 @@
+"""Adds an index's fields to a pandas or Dask DataFrame."""
+
+from typing import TYPE_CHECKING
+
+from fastgeo._addresses import Errors
+from fastgeo._enriching import NameClash, check_index, new_names
+from fastgeo._errors import UnknownField, clip, require, suggest
+from fastgeo._index import Index
+
+if TYPE_CHECKING:
+    import pandas as pd
+else:
+    pd = require("pandas", "pandas")
+
+__all__ = ["enrich"]
+
+
+def _addresses(df: "pd.DataFrame", column: str) -> "pd.Series | pd.Index":
+    if column in df.columns:
+        ips = df[column]
+        if ips.ndim > 1:
+            raise NameClash(f"{ips.shape[1]} columns are named {clip(column)}; rename all but one")
+        return ips
+    if column in df.index.names:
+        return df.index.get_level_values(column)
+    raise UnknownField(f"no column is named {clip(column)}; {suggest(str(column), map(str, df.columns))}")
+
+
+def _enrich_partition(part: "pd.DataFrame", index: Index, column: str, prefix: str, errors: Errors) -> "pd.DataFrame":
+    """Text is plain, as Dask takes the categories and code width of one sample for those of every partition."""
+    enriched = enrich(part, index, column, prefix, errors=errors)
+    added = enriched.iloc[:0, part.shape[1] :]
+    return enriched.astype(dict.fromkeys(added.select_dtypes("category"), "string[pyarrow]"))
+
+
+def enrich(
+    df: "pd.DataFrame", index: Index, column: str = "ip", prefix: str = "", *, errors: Errors = "coerce"
+) -> "pd.DataFrame":
+    """A new frame: the same rows, with a column for each of the index's fields, named `prefix + field`.
+
+    `column` names a column or a level of the row index. Misses, nulls and junk give nulls; with
+    errors="raise", junk raises InvalidAddress. A name that `df` already has raises ValueError.
+
+    >>> enrich(pd.DataFrame({"ip": ["1.0.0.1", "junk"]}), index)["country"].tolist()
+    ['AU', nan]
+    """
+    check_index(index)
+    if hasattr(type(df), "map_partitions"):
+        arguments = index, column, prefix, errors
+        return df.map_partitions(_enrich_partition, *arguments, meta=_enrich_partition(df._meta, *arguments))
+    if not isinstance(df, pd.DataFrame):
+        raise TypeError(f"expected a pandas DataFrame, not {type(df).__module__}.{type(df).__name__}")
+    matches = index.lookup_many(_addresses(df, column), errors)
+    names = new_names(matches.fields, prefix, df.columns.get_level_values(0))
+    added = matches.to_pandas()
+    # With the very same row index, concat goes by position, even where labels repeat.
+    added.index = df.index
+    added.columns = pd.Index(names, name=df.columns.name)
+    if (levels := df.columns.nlevels) > 1:
+        added.columns = pd.MultiIndex.from_arrays([names, *[[""] * len(names)] * (levels - 1)], names=df.columns.names)
+    added.attrs = df.attrs  # concat keeps only attributes that all its parts share
+    return pd.concat([df, added], axis=1)

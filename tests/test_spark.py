@@ -1,0 +1,124 @@
+"""On a cluster of two executor processes, through a classic session and through Spark Connect."""
+
+import os
+import pickle
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from engine_cases import (
+    ADDRESSES,
+    RECIPE_COUNTS,
+    every_type,
+    expected_rows,
+    run_recipe,
+    save_city,
+    sites,
+    wait_for_reload,
+)
+from pyspark.sql import SparkSession, functions
+from spark_cluster import classic_session, connect_port
+
+import fastgeo
+from fastgeo.spark import enrich
+
+
+@pytest.fixture(scope="module", params=["classic", "connect"])
+def spark(request):
+    classic = classic_session()
+    if request.param == "classic":
+        yield classic
+        return
+    from pyspark.sql.connect.session import SparkSession as ConnectSession
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
+        session = ConnectSession.builder.remote(f"sc://127.0.0.1:{connect_port()}").create()
+        yield session
+        session.stop()
+
+
+def logs(spark, *ips):
+    return spark.createDataFrame([[ip] for ip in ips], "ip string")
+
+
+def cities(frame):
+    return [row["city"] for row in frame.collect()]
+
+
+def test_every_type_and_name_with_a_prefix(spark):
+    index = every_type()
+    rows = enrich(logs(spark, *ADDRESSES), index, "ip", prefix="geo.").drop("ip").collect()
+    assert [row.asDict() for row in rows] == expected_rows(index, ADDRESSES, "geo.")
+
+
+def test_one_pass_through_python_and_no_shuffle(spark, capsys):
+    enrich(logs(spark, "10.0.0.1"), sites(), "ip").explain()
+    plan = capsys.readouterr().out
+    assert (plan.count("ArrowEvalPython"), plan.count("fastgeo_lookup"), plan.count("Exchange")) == (1, 1, 0)
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="counts maps as Linux lists them")
+def test_the_index_is_sent_once_and_mapped_once_a_worker(spark, tmp_path, monkeypatch):
+    sent, add = [], spark.addArtifact
+    monkeypatch.setattr(spark, "addArtifact", lambda path, **kind: (sent.append(path), add(path, **kind)))
+    index = fastgeo.Index.open(save_city(tmp_path / "a.fgeo", "Once"))
+    numbers = spark.range(0x0A000000, 0x0A000000 + 100_000, numPartitions=4)
+    enrich(numbers, index.select("network"), "id")
+    frame = enrich(numbers, index, "id")
+    (tmp_path / "a.fgeo").unlink()
+
+    assert frame.toArrow()["city"].to_pylist() == ["Once"] * 100_000
+    assert len(sent) == 1
+    name = os.path.basename(sent[0])
+
+    @functions.arrow_udf("executor long, maps long")
+    def probe(rows):
+        lines = Path("/proc/self/maps").read_text().splitlines()
+        maps = sum(name in line and line.split()[1] == "r--s" for line in lines)
+        return pa.array([{"executor": os.getppid(), "maps": maps}] * len(rows))
+
+    workers = spark.range(8, numPartitions=8).select(probe("id").alias("worker")).select("worker.*").collect()
+    assert max(worker["maps"] for worker in workers) == 1
+    assert len({worker["executor"] for worker in workers}) == 2
+
+
+def test_a_frame_keeps_its_version_and_a_new_one_follows_a_reload(spark, tmp_path):
+    index = fastgeo.Index.open(save_city(tmp_path / "a.fgeo", "Old"), reload=True)
+    old = enrich(logs(spark, "10.0.0.1"), index, "ip")
+    save_city(tmp_path / "a.fgeo", "New")
+    wait_for_reload(index, "New")
+    assert cities(old.union(enrich(logs(spark, "10.0.0.1"), index, "ip"))) == ["Old", "New"]
+
+
+def test_an_unsaved_index_stays_unsaved(spark):
+    index = fastgeo.Index.build([{"network": "10.0.0.0/8", "city": f"Unsaved in {type(spark)}"}])
+    enrich(logs(spark, "10.0.0.1"), index, "ip")
+    assert index.info["path"] is None and b"Unsaved" in pickle.dumps(index)
+
+
+def test_columns_by_odd_name_path_or_expression(spark):
+    row = ["10.0.0.1", ("0.0.0.7",), Decimal(0x20010DB8 << 96), "fd00::1, 9.9.9.9"]
+    frame = spark.createDataFrame([row], "`a.b` string, request struct<ip: string>, wide decimal(38), hops string")
+    columns = ["a.b", "request.ip", "wide", functions.split("hops", ",")[0]]
+    for number, column in enumerate(columns):
+        frame = enrich(frame, sites().select("city"), column, prefix=str(number))
+    assert frame.first()[4:] == ("Oslo", "Zero", "Lima", "Private")
+
+
+def test_a_clash_in_any_case_is_refused(spark):
+    with pytest.raises(ValueError, match=r"already has 'city'.*prefix"):
+        enrich(logs(spark, "10.0.0.1").withColumn("City", functions.lit("mine")), sites(), "ip")
+
+
+def test_junk_can_be_an_error(spark):
+    with pytest.raises(Exception, match="'junk' is not an IP address"):
+        enrich(logs(spark, "junk"), sites(), "ip", errors="raise").collect()
+
+
+def test_recipe(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(SparkSession.Builder, "getOrCreate", lambda builder: spark)
+    # Spark is already running, in another folder.
+    variables = run_recipe("Spark", tmp_path, lambda code: code.replace("logs.parquet", f"{tmp_path}/logs.parquet"))
+    assert dict(variables["by_country"]) == {**RECIPE_COUNTS, None: 1}

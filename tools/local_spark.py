@@ -1,0 +1,20 @@
+"""Starts Spark for the tests and benchmarks, listening on the loopback address only."""
+
+import os
+import sys
+
+from pyspark.sql import SparkSession
+
+LOOPBACK = "127.0.0.1"
+
+
+def start(master: str, settings: dict[str, str]) -> SparkSession:
+    os.environ.update(SPARK_LOCAL_IP=LOOPBACK, SPARK_LOCAL_HOSTNAME=LOOPBACK, PYSPARK_PYTHON=sys.executable)
+    quiet_and_local = {
+        "spark.driver.bindAddress": LOOPBACK,
+        "spark.driver.host": LOOPBACK,
+        "spark.connect.grpc.binding.address": LOOPBACK,
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    return SparkSession.builder.master(master).config(map=quiet_and_local | settings).getOrCreate()
