@@ -116,3 +116,9 @@ def test_fields_that_come_go_or_change_type(diff):
 def test_the_csv_never_replaces_an_index(diff, tmp_path):
     assert diff(OLD, NEW, "--csv", tmp_path / "new.fgeo").exit_code == 2
     assert len(fastgeo.Index.open(tmp_path / "new.fgeo")) == 2
+
+
+@pytest.mark.parametrize(("name", "message"), [("network", "only stored fields"), ("sight", "old.fgeo: no field")])
+def test_a_field_that_cannot_be_compared_is_named(diff, name, message):
+    result = diff(OLD, NEW, "--fields", name)
+    assert result.exit_code == 2 and message in result.stderr

@@ -10,8 +10,10 @@ import click
 
 from fastgeo._cli import options, terminal
 from fastgeo._cli.export import destination, refuse_to_overwrite
-from fastgeo._database import FAMILIES
+from fastgeo._core.fields import RANGE_FIELDS
+from fastgeo._database import FAMILIES, Database
 from fastgeo._diff import CHANGES, Diff
+from fastgeo._errors import UnknownField
 from fastgeo._exports.lines import write_csv
 
 _COUNTS = ("added", "removed", "changed")
@@ -58,6 +60,16 @@ def _as_json(summary: dict[str, Any]) -> str:
     return json.dumps(summary, indent=2, default=bytes.hex)
 
 
+def _stored(path: str, fields: str | None) -> Database:
+    try:
+        index = options.open_index(path, fields)
+    except UnknownField as error:
+        raise UnknownField(f"{path}: {error}") from None
+    for name in set(index.fields) & set(RANGE_FIELDS):
+        raise click.UsageError(f"{name} describes the range, and only stored fields can be compared")
+    return index._database()
+
+
 @click.command("diff")
 @click.argument("old_path", metavar="OLD", type=options.EXISTING_FILE)
 @click.argument("new_path", metavar="NEW", type=options.EXISTING_FILE)
@@ -80,7 +92,7 @@ def command(old_path: str, new_path: str, fields: str | None, moves: int, csv_pa
     fastgeo diff old.fgeo new.fgeo --fields country_code --csv changes.csv
     """
     refuse_to_overwrite(csv_path, old_path, new_path)
-    diff = Diff(*(options.open_index(path, fields)._database() for path in (old_path, new_path)))
+    diff = Diff(_stored(old_path, fields), _stored(new_path, fields))
     summary = diff.summary(moves)
     if csv_path:
         with destination(csv_path) as file:

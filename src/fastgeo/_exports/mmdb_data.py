@@ -81,9 +81,9 @@ class _Nest:
         groups: dict[str, dict[Path, Leaf]] = {}
         for path, leaf in leaves.items():
             groups.setdefault(path[0], {})[path[1:]] = leaf
-        is_array = not is_root and all(name.isascii() and name.isdigit() and str(int(name)) == name for name in groups)
+        # Keys from 0 make an array, in which one item may be missing: a second subdivision needs no first.
         places = [str(place) for place in range(len(groups) + 1)]
-        if is_array := is_array and groups.keys() <= set(places):
+        if is_array := not is_root and groups.keys() <= set(places):
             groups = {place: groups.get(place, {}) for place in places}
         children = [self.part(group) if group else self.absent() for group in groups.values()]
         columns = [] if is_root else [(codes, int(codes.max()) + 1) for _, codes in children]
