@@ -1,6 +1,5 @@
 """What do building and opening an index cost, in time, memory and bytes?"""
 
-
 import maxminddb
 import pyarrow.csv
 import pytest

@@ -1,6 +1,5 @@
 """Do a build's time and memory grow no faster than its source, whatever the shape?"""
 
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv

@@ -65,6 +65,14 @@ def test_a_damaged_found_bit_gives_a_null_no_range():
     assert view.lookup_many([None]).to_arrow()["network"].null_count + list(view.lookup_many([None])).count(None) == 2
 
 
+@pytest.mark.parametrize("name", ["", "\ud800", "a\0b", "network", "floor", 5])
+def test_an_impossible_field_name_is_refused(name):
+    catalog, sections, _ = _file.unpack(np.fromfile(RELEASED / "version-1.fgeo", np.uint8), verify=True)
+    catalog["fields"][0][0] = name
+    with pytest.raises(fastgeo.IndexFileError, match="damaged"):
+        fastgeo.Index._from_bytes(_file.pack(catalog, sections))
+
+
 def test_the_same_input_gives_the_same_bytes(tmp_path, cli):
     for folder in ("a", "b"):
         (tmp_path / folder).mkdir()

@@ -98,7 +98,7 @@ class Snapshot(SnapshotBase):
         if not all(isinstance(source["name"], str) for source in list(catalog["sources"])):
             raise ValueError("a source has no name")
         for number, (name, kind) in enumerate(catalog["fields"]):
-            if kind not in TYPES or name in fields or name in RANGE_FIELDS or KEY_SEPARATOR in name:
+            if kind not in TYPES or name in fields or name in RANGE_FIELDS or not name or b"\0" in str.encode(name):
                 raise ValueError(f"field {number} has an impossible name or type")
             prefix = f"field.{number}."
             codes = self._section(prefix + "codes", "u1 u2 u4", catalog["records"] + 1)

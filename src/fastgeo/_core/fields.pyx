@@ -208,7 +208,9 @@ cdef class StoredField(Field):
                 count = min(stop - start, <size_t>FG_BLOCK)
                 if by_position:
                     gather(c_records, c_keys + start, count, codes)
-                gather(self.c_codes, &codes[0] if by_position else c_keys + start, count, codes)
+                    gather(self.c_codes, codes, count, codes)
+                else:
+                    gather(self.c_codes, c_keys + start, count, codes)
                 present = <uint8_t *>cnp.PyArray_DATA(present_array) + start
                 indices = <uint32_t *>values + start if self.c_type < BOOL else &codes[0]
                 for row in range(count):

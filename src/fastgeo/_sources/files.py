@@ -123,7 +123,8 @@ class _Source:
         if _is_binary(head) and not self.options.encoding:
             cut_short = "if it is an .mmdb it is cut short, so download it again; " if head.startswith(b"\0") else ""
             raise report.error(
-                f"it has NUL bytes, but is no binary format that fastgeo reads; {cut_short}for UTF-16 text, give --encoding"
+                f"it has NUL bytes, but is no binary format that fastgeo reads; "
+                f"{cut_short}for UTF-16 text, give --encoding"
             )
         return _read_text(self._chunks(file, report, file), report)
 
@@ -208,7 +209,8 @@ def size_of(path: str) -> int:
 
 
 def name_of(path: str) -> str:
-    return STANDARD_INPUT if path == "-" else os.path.basename(os.path.abspath(path))
+    name = os.fsencode(os.path.basename(os.path.abspath(path))).decode(errors="replace")
+    return STANDARD_INPUT if path == "-" else name
 
 
 def read(path: str, options: Options) -> Database:
