@@ -13,6 +13,7 @@ from dynamodb_servers import aws, dynalite_url  # noqa: F401
 from moto.server import ThreadedMotoServer
 
 import fastgeo
+from fastgeo import _buckets
 from fastgeo.dynamodb import Table, _bulk, _export, _items
 
 # ruff: noqa: F811
@@ -22,7 +23,10 @@ ROWS = [*EVERY_TYPE, {"network": "64.0.0.0/2", "zone": "wide"}, {"network": "fc0
 
 
 @pytest.fixture(autouse=True)
-def small_files(monkeypatch):
+def small_steps(monkeypatch):
+    """Takes these few rows across every edge that millions would cross."""
+    monkeypatch.setattr(_buckets, "BLOCK_ENTRIES", 3)
+    monkeypatch.setattr(_items, "MOST_PREPARED_VALUES", 2)
     monkeypatch.setattr(_items, "STEP_BYTES", 1)
     monkeypatch.setattr(_export, "STEPS_PER_FILE", 2)
 
@@ -94,11 +98,11 @@ def test_a_bulk_load_never_picks_up_an_earlier_ones_files(aws, bulk):
     assert (len(aws.items()), aws.items("-ipv6"), aws.capacity()) == (1, [], (5, 5))
 
 
-def test_a_missing_bucket_is_named(aws, bulk):
+def test_a_missing_bucket_is_named_before_anything_changes(aws, bulk):
     fastgeo.Index.build(ROWS[:1]).save("index.fgeo")
     result = run("dynamodb", "load", "index.fgeo", "--table", aws.table, "--s3", "s3://absent", status=2)
     assert "NoSuchBucket" in result.stderr
-    assert aws.capacity() == (5, 5)
+    assert aws.describe() is None
 
 
 def follow(aws, stubber, advance, *replies):

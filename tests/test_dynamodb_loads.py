@@ -92,7 +92,7 @@ def test_throttled_and_unprocessed_items_are_sent_again(aws):
 def test_endless_throttling_ends_in_an_error(aws, monkeypatch):
     monkeypatch.setattr(_service, "PATIENCE_SECONDS", 0.5)
     aws.hooks["BatchWriteItem"] = lambda request: (200, {"UnprocessedItems": request["RequestItems"]})
-    assert "run the load again" in load(aws, ROWS[:1], status=2).stderr
+    assert "throttled for" in load(aws, ROWS[:1], status=2).stderr
     assert len(aws.writes()) <= 6
     assert aws.capacity() == (5, 5)
 
@@ -202,6 +202,7 @@ def test_a_dry_run_counts_both_copies_of_each_item_and_contacts_nothing(aws):
         ({"network_head": "x"}, [], "needs the name 'network_head'"),
         ({}, ["--fields", "network"], "leave network out"),
         ({}, ["--s3", "bucket/prefix"], "write it as s3://"),
+        ({}, ["--endpoint-url", ""], "write it as http://"),
         ({}, ["--table", "a b"], "3 to 250 letters"),
         ({}, ["--on-demand", "--read-capacity", "5"], "no capacity to set"),
     ],

@@ -1,8 +1,11 @@
 """`deploy`, against mocks that hold it to PyODPS's signatures and keep its tables in DuckDB."""
 
+import os
 import re
 import shutil
+import threading
 from contextlib import contextmanager, nullcontext
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from unittest.mock import create_autospec
 
@@ -110,6 +113,9 @@ def project(monkeypatch, tmp_path):
     monkeypatch.setattr(odps, "ODPS", project.connect)
     monkeypatch.setenv("ALIBABA_CLOUD_ACCESS_KEY_ID", "dummy")
     monkeypatch.setenv("ALIBABA_CLOUD_ACCESS_KEY_SECRET", "dummy")
+    for name in [name for name in os.environ if name.startswith("ODPS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.chdir(tmp_path)
     return project
 
@@ -169,6 +175,25 @@ def test_missing_keys_are_named_before_any_client_is_made(project, monkeypatch):
     monkeypatch.setattr(odps.accounts, "from_environments", lambda: None)
     assert "ALIBABA_CLOUD_ACCESS_KEY_SECRET" in deploy(NEW, status=2).stderr
     project.connect.assert_not_called()
+
+
+class Refusing(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(403)
+        self.end_headers()
+        self.wfile.write(b"<Error><Code>NoPermission</Code><Message>not yours</Message>")
+        self.wfile.write(b"<RequestId>1</RequestId><HostId>test</HostId></Error>")
+
+
+def test_a_refusal_through_the_real_client_is_one_line(cli):
+    fastgeo.Index.build(NEW).save("index.fgeo")
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        endpoint = f"http://127.0.0.1:{server.server_port}/api"
+        result = cli("maxcompute", "deploy", "index.fgeo", "--project", "p", "--endpoint", endpoint)
+        server.shutdown()
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "not yours" in result.stderr
 
 
 def test_the_pages_examples_run(project):

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgeo._core.kernels import ADDRESS
-from fastgeo._database import Boundaries, Ranges, take_addresses
+from fastgeo._database import Boundaries, Codes, Ranges, take_addresses
 
+# Working a block at a time keeps the temporary arrays in cache, and out of the peak memory.
+BLOCK_ENTRIES = 1 << 16
 _ALL_ONES = np.uint64(2**64 - 1)
 
 
@@ -22,18 +24,23 @@ class Pieces:
         self._word, self._shift = ("low", 32 - bits) if family == 4 else ("high", 64 - bits)
         self._within = np.uint64(2**self._shift - 1)
 
-        kept = np.flatnonzero(boundaries.records).astype(np.uint32)
-        start_buckets = np.append((self._starts[self._word] >> self._shift).astype(np.int32), np.int32(2**bits))
-        on_edge = self._starts[self._word] & self._within == 0
-        if family == 6:
-            on_edge &= self._starts["low"] == 0
-        first_buckets = start_buckets[kept]
-        counts = start_buckets[kept + 1] - np.append(on_edge, True)[kept + 1] - first_buckets + 1
-        first_pieces = np.cumsum(counts, dtype=np.int32) - counts
-
-        self._entries = np.repeat(kept, counts)
-        self.buckets = np.repeat(first_buckets - first_pieces, counts) + np.arange(len(self), dtype=np.int32)
+        blocks = [self._split(boundaries, first, 2**bits) for first in range(0, len(self._starts), BLOCK_ENTRIES)]
+        self._entries, self.buckets = (np.concatenate(column) for column in zip(*blocks, strict=True))
         self.records = boundaries.records[self._entries]
+
+    def _split(self, boundaries: Boundaries, first: int, bucket_count: int) -> tuple[Codes, NDArray[np.uint16]]:
+        """The entry and the bucket of each piece, for one block of entries."""
+        kept = np.flatnonzero(boundaries.records[first : first + BLOCK_ENTRIES])
+        # One start more gives the block's last entry its end; the end of the address space stands in for the last.
+        starts = boundaries.starts[first : first + BLOCK_ENTRIES + 1]
+        buckets = np.append((starts[self._word] >> self._shift).astype(np.int64), bucket_count)
+        on_edge = starts[self._word] & self._within == 0
+        if self.family == 6:
+            on_edge &= starts["low"] == 0
+        counts = buckets[kept + 1] - np.append(on_edge, True)[kept + 1] - buckets[kept] + 1
+        first_pieces = np.cumsum(counts) - counts
+        piece_buckets = np.repeat(buckets[kept] - first_pieces, counts) + np.arange(counts.sum())
+        return np.repeat(kept + first, counts).astype(np.uint32), piece_buckets.astype(np.uint16)
 
     def __len__(self) -> int:
         return len(self._entries)

@@ -57,6 +57,9 @@ def _check_billing(on_demand: bool, *capacities: int | None) -> None:
 
 
 def _connect(threads: int, profile: str | None, region: str | None, endpoint_url: str | None) -> Service:
+    # An unset shell variable must not send a trial to AWS itself.
+    if endpoint_url is not None and not re.match(r"https?://", endpoint_url):
+        raise click.BadParameter("write it as http://HOST:PORT or https://HOST", param_hint="--endpoint-url")
     return Service(
         require("boto3", "dynamodb").Session(profile_name=profile, region_name=region), endpoint_url, threads
     )

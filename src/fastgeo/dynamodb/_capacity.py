@@ -14,6 +14,8 @@ WAIT_SECONDS = 3600
 PARTITION_WRITE_UNITS = 1000
 NEW_ON_DEMAND_WRITE_UNITS = 4000
 _READ_UNIT_BYTES = 4096
+# For guessing, from a table's size, the units that deleting its old items may take.
+_BYTES_PER_DELETION_UNIT = 100
 
 
 def import_capacity(cost: Cost, stored_bytes: int, write_units: int | None) -> Capacity:
@@ -23,7 +25,8 @@ def import_capacity(cost: Cost, stored_bytes: int, write_units: int | None) -> C
         return min(max(units // 10, 100), 10_000)
 
     read_units = max(cost.bytes, stored_bytes) // _READ_UNIT_BYTES
-    return Capacity(bounded(read_units), write_units or bounded(max(cost.write_units, stored_bytes // 100)))
+    needed = max(cost.write_units, stored_bytes // _BYTES_PER_DELETION_UNIT)
+    return Capacity(bounded(read_units), write_units or bounded(needed))
 
 
 def expected_seconds(cost: Cost, write_units: int) -> float:

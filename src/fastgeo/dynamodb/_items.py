@@ -27,39 +27,48 @@ INDEX_OVERHEAD_BYTES = 100
 STEP_BYTES = 1 << 21
 # Neighbours share cache lines and compress well, and eight in a row are nothing to a partition.
 RUN_LENGTH = 8
+# A field with more values than this has its JSON made a step at a time, to bound the memory.
+MOST_PREPARED_VALUES = 1 << 18
 
 
 def _joined(*parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
 
 
-def _attribute_json(attribute: Attribute) -> pa.Array:
+def _values_json(type: str, values: pa.Array) -> pa.Array:
     """Each value as {"TYPE":...}. A number that DynamoDB cannot hold exactly travels as text."""
-    values = attribute.values
-    if attribute.type == "text":
+    if type == "text":
         special = pc.match_substring_regex(values, r'["\\\x00-\x1f]')
         escaped = [json.dumps(value, ensure_ascii=False)[1:-1] for value in values.filter(special).to_pylist()]
         return _joined('{"S":"', pc.replace_with_mask(values, special, pa.array(escaped, pa.string())), '"}')
-    if attribute.type == "bytes":
+    if type == "bytes":
         encoded = [base64.b64encode(value) for value in values.to_pylist()]
         return _joined('{"B":"', pa.array(encoded, pa.string()), '"}')
     text = values.cast(pa.string())
-    if attribute.type == "bool":
+    if type == "bool":
         return _joined('{"BOOL":', text, "}")
     fits = pc.less_equal(pc.binary_length(text), 38)
-    if attribute.type == "float64":
+    if type == "float64":
         size = np.abs(values.to_numpy())
         fits = pa.array((size >= 1e-130) & (size < 1e126) | (values.to_numpy().view(np.uint64) == 0))
     return _joined(pc.if_else(fits, '{"N":"', '{"S":"'), text, '"}')
 
 
-def _stored_bytes(attribute: Attribute) -> NDArray[np.int32]:
-    """The size that DynamoDB counts for each value: about a byte for two digits of a number."""
-    if attribute.type in ("text", "bytes"):
-        return pc.binary_length(attribute.values).to_numpy()
-    if attribute.type == "bool":
-        return np.ones(len(attribute.values), np.int32)
-    return (pc.binary_length(attribute.values.cast(pa.string())).to_numpy() + 1) // 2 + 1
+def _field_json(name: str, type: str, values: pa.Array) -> pa.Array:
+    """`,"name":{...}` for no value, and then for each of the values: code k's is at k."""
+    every = pa.concat_arrays([pa.array(['{"NULL":true}']), _values_json(type, values)])
+    return _joined(f",{json.dumps(name, ensure_ascii=False)}:", every)
+
+
+def _stored_bytes(field: Attribute) -> NDArray[np.int32]:
+    """The size that DynamoDB counts for each code's value: about a byte for two digits of a number."""
+    sizes = np.ones(len(field.values) + 1, np.int32)
+    for first in range(0, len(field.values) if field.type != "bool" else 0, MOST_PREPARED_VALUES):
+        values = field.values.slice(first, MOST_PREPARED_VALUES)
+        is_number = field.type not in ("text", "bytes")
+        lengths = pc.binary_length(values.cast(pa.string()) if is_number else values).to_numpy()
+        sizes[1:][first : first + len(values)] = (lengths + 1) // 2 + 1 if is_number else lengths
+    return sizes
 
 
 def _big_endian(addresses: Addresses) -> NDArray[np.bytes_]:
@@ -88,7 +97,7 @@ class Cost(NamedTuple):
 
 
 class Records:
-    """The JSON of every field's values, and the stored size of every record."""
+    """The JSON and the stored size of each record."""
 
     def __init__(self, database: Database) -> None:
         taken = {name for layout in LAYOUTS.values() for name in layout.own_attributes}
@@ -99,15 +108,23 @@ class Records:
             )
         self.description = describe_fields({name: field.type for name, field in database.fields.items()})
         self.sizes = np.full(database.record_count + 1, len(FIELDS) + len(self.description), np.int32)
-        self._fields = []
+        self._fields, self._prepared = database.fields, {}
         for name, field in database.fields.items():
-            values = pa.concat_arrays([pa.array(['{"NULL":true}']), _attribute_json(field)])
-            self._fields.append((field.codes, _joined(f",{json.dumps(name, ensure_ascii=False)}:", values)))
-            self.sizes += np.append(np.int32(1), _stored_bytes(field))[field.codes] + len(name.encode())
+            self.sizes += (_stored_bytes(field) + len(name.encode()))[field.codes]
+            if len(field.values) <= MOST_PREPARED_VALUES:
+                self._prepared[name] = _field_json(name, field.type, field.values)
+
+    def _column(self, name: str, records: Rows) -> pa.Array:
+        field = self._fields[name]
+        codes = field.codes[records]
+        if name in self._prepared:
+            return self._prepared[name].take(codes)
+        present = codes != 0
+        return _field_json(name, field.type, field.values.take(codes[present] - 1)).take(np.cumsum(present) * present)
 
     def json_columns(self, records: NDArray[np.uint32]) -> list[pa.Array]:
-        rows = records.astype(np.intp)
-        return [values.take(codes[rows]) for codes, values in self._fields]
+        rows = records.astype(np.int64)
+        return [self._column(name, rows) for name in self._fields]
 
 
 class Items:
@@ -116,25 +133,21 @@ class Items:
     def __init__(self, pieces: Pieces, records: Records) -> None:
         self.pieces, self._records = pieces, records
         self.family, self.layout = pieces.family, LAYOUTS[pieces.family]
-        key_bytes = len(HEAD + self.layout.start + self.layout.last) + 3 + 2 * (6 if self.family == 4 else 16)
-        self._sizes = records.sizes + key_bytes
-        if self._sizes.max() > MOST_ITEM_BYTES and len(large := np.flatnonzero(self._item_sizes() > MOST_ITEM_BYTES)):
+        self._key_bytes = len(HEAD + self.layout.start + self.layout.last) + 3 + 2 * (6 if self.family == 4 else 16)
+        if len(large := np.flatnonzero((records.sizes > MOST_ITEM_BYTES - self._key_bytes)[pieces.records])):
             start = address_text(self.family, pieces.take(large[:1]).firsts)[0].as_py()
             raise DynamoDBError(
                 f"the range at {start} holds more than the 400 KB that an item may; leave a field out with --fields"
             )
-        self.rows_per_step = max(25, STEP_BYTES // (2 * int(self._sizes.mean())))
+        self.rows_per_step = max(25, STEP_BYTES // (2 * int(records.sizes.mean() + self._key_bytes)))
 
     def __len__(self) -> int:
         return len(self.pieces)
 
-    def _item_sizes(self) -> NDArray[np.int32]:
-        return self._sizes[self.pieces.records]
-
     @cached_property
     def cost(self) -> Cost:
         """A local index holds a second copy of every item, and bills a second write."""
-        sizes = self._item_sizes()
+        sizes = self._records.sizes[self.pieces.records] + self._key_bytes
         units = -(-sizes // WRITE_UNIT_BYTES)
         if self.layout.is_indexed:
             units += -(-(sizes + INDEX_OVERHEAD_BYTES) // WRITE_UNIT_BYTES)

@@ -185,6 +185,9 @@ def load(index: Index, service: Service, name: str, options: Options) -> None:
     loads = [table for table in loads if table.items.family == 4 or len(table.items) or table.table]
     for table in loads:
         table.glance()
+    if options.s3:
+        # A misspelt bucket must come to light before --replace has deleted anything.
+        service.connect("s3").list_objects_v2(Bucket=options.s3.bucket, Prefix=options.s3.prefix, MaxKeys=1)
     with ExitStack() as stack:
         resting = None if options.on_demand else RESTING._replace(read=options.read_capacity or RESTING.read)
         for table in loads:

@@ -74,8 +74,8 @@ class Service:
         config = require("botocore.config", "dynamodb").Config(max_pool_connections=max(self.threads, 10))
         try:
             return self._session.client(service, endpoint_url=self._endpoint_url, config=config)
-        except ValueError as error:
-            raise DynamoDBError(f"{error}; write it as https://HOST:PORT") from None
+        except ValueError as error:  # a malformed endpoint or region
+            raise DynamoDBError(str(error)) from None
 
     def in_parallel(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
         """The results other than None, in no order. After an error or Ctrl-C, waits only for requests in flight."""
@@ -111,7 +111,7 @@ class Service:
             self._stopping.wait(random.uniform(pause / 2, pause))
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
         raise DynamoDBError(
-            f"one request was throttled for {PATIENCE_SECONDS / 60:g} minutes; run the load again to resume it"
+            f"one request was throttled for {PATIENCE_SECONDS / 60:g} minutes; raise the capacity, and run this again"
         )
 
     def patiently(self, call: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:

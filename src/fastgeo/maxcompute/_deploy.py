@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from fastgeo._addresses import ip_to_int
+from fastgeo._errors import require
 from fastgeo._index import Index
 from fastgeo.maxcompute import _sql
 from fastgeo.maxcompute._tables import MaxComputeError, Note, Table, checked_name, tables_of
@@ -51,6 +52,7 @@ def deploy(
     Refuses, changing nothing, if a table, the function or mc.py exists, unless `replace`. The rows are
     uploaded and counted under other names first, so a failed upload leaves the old tables answering.
     """
+    require("pandas", "maxcompute")  # PyODPS's Arrow writer fails without it, once a table has been made
     checked_name(function)
     tables = tables_of(index, table, ipdata, note)
     existing = [f"table {rows.name}" for rows in tables if odps.exist_table(rows.name)]
@@ -62,7 +64,7 @@ def deploy(
     staged = {rows.name: f"{rows.name}_fastgeo_{os.urandom(4).hex()}" for rows in tables}
     try:
         for rows in tables:
-            note(f"uploading {rows.row_count:,} rows for {rows.name}")
+            note(f"uploading {rows.row_count:,} rows for {rows.name}, as {staged[rows.name]}")
             _upload(odps, rows, staged[rows.name])
         _register(odps, function, replace)
         for name in list(staged):
