@@ -13,13 +13,14 @@ from itertools import count
 
 import boto3
 import dynalite
+import local_spark
 import maxcompute_on_spark
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import workloads
 from boto3.dynamodb.types import TypeSerializer
-from fetch_data import city_csv
 from goals import Goal
 from isal import igzip
 
@@ -27,6 +28,7 @@ import fastgeo
 from fastgeo._arrow import address_text
 from fastgeo._cli import main
 from fastgeo._core.kernels import ADDRESS
+from fastgeo._threads import usable_cores
 from fastgeo.dynamodb import Table
 from fastgeo.dynamodb._layout import LAYOUTS, Capacity
 
@@ -46,7 +48,7 @@ JOINED_ROWS = int(300_000 * SCALE**0.5)
 @cache
 def places():
     """DB-IP City's records, as columns, with an id each as in MaxMind's files."""
-    fields = fastgeo.Index.build(city_csv(4))._database().fields
+    fields = workloads.ipdata(4)._database().fields
     columns = {name: fields[name].to_arrow()[1:] for name in ("country", "area", "city")}
     return pa.table({"geoname_id": np.arange(len(columns["city"])) + 1_000_000, **columns})
 
@@ -167,8 +169,11 @@ def spark(index_path, tmp_path_factory):
     """With a bundle set up in it."""
     folder = tmp_path_factory.mktemp("bundle")
     fastgeo.maxcompute.bundle(fastgeo.Index.open(index_path(JOINED_ROWS)), folder)
-    with maxcompute_on_spark.session(folder / "warehouse") as spark:
-        maxcompute_on_spark.set_up(spark, folder)
+    settings = {"spark.driver.memory": "4g", "spark.sql.warehouse.dir": str(folder / "warehouse")}
+    with (
+        local_spark.start(f"local[{usable_cores()}]", settings) as shared,
+        maxcompute_on_spark.set_up(session, folder) as spark,
+    ):
         yield spark, folder
 
 

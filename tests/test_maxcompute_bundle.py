@@ -8,6 +8,7 @@ import re
 import maxcompute_on_spark
 import oracle
 import pytest
+import spark_cluster
 from cloud_examples import AWKWARD_TEXT, EVERY_TYPE, ROOT, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -46,9 +47,8 @@ def stored(record):
 @pytest.fixture(scope="module")
 def deployed(tmp_path_factory):
     folder, index = tmp_path_factory.mktemp("bundle"), fastgeo.Index.build(ROWS)
-    fastgeo.maxcompute.bundle(index, folder, log_table="default.my_log", ip_column="from", prefix="geo_")
-    with maxcompute_on_spark.session(folder / "warehouse") as spark:
-        maxcompute_on_spark.set_up(spark, folder)
+    fastgeo.maxcompute.bundle(index, folder, log_table="bundle.my_log", ip_column="from", prefix="geo_")
+    with maxcompute_on_spark.set_up(spark_cluster.classic_session(), folder) as spark:
         yield spark, folder, index
 
 

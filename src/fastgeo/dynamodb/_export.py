@@ -27,7 +27,7 @@ def write_parts(items: Items, steps: Iterable[Rows], folder: Path, advance: Call
         with replacing(path) as file:
             for rows in part[1]:
                 _, offsets, text = items.json(rows, '{"Item":', "}\n").buffers()
-                file.write(compressor.compress(text[: np.frombuffer(offsets, np.int32)[len(rows)]]))
+                file.write(compressor.compress(text[: np.frombuffer(offsets, np.int64)[len(rows)]]))
                 advance(len(rows))
             file.write(compressor.flush())
         return path

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from fastgeo._arrow import address_text
 from fastgeo._buckets import Pieces
 from fastgeo._database import FAMILIES, Addresses, Attribute, Database
+from fastgeo._exports.lines import _by_code, _joined, _json_strings
 from fastgeo.dynamodb._layout import FIELDS, HEAD, HEAD_BITS, LAYOUTS, DynamoDBError, Item, describe_fields
 
 Rows = NDArray[np.int64]
@@ -31,16 +32,10 @@ RUN_LENGTH = 8
 MOST_PREPARED_VALUES = 1 << 18
 
 
-def _joined(*parts: Any) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, "")
-
-
 def _values_json(type: str, values: pa.Array) -> pa.Array:
     """Each value as {"TYPE":...}. A number that DynamoDB cannot hold exactly travels as text."""
     if type == "text":
-        special = pc.match_substring_regex(values, r'["\\\x00-\x1f]')
-        escaped = [json.dumps(value, ensure_ascii=False)[1:-1] for value in values.filter(special).to_pylist()]
-        return _joined('{"S":"', pc.replace_with_mask(values, special, pa.array(escaped, pa.string())), '"}')
+        return _joined('{"S":', _json_strings(values), "}")
     if type == "bytes":
         encoded = [base64.b64encode(value) for value in values.to_pylist()]
         return _joined('{"B":"', pa.array(encoded, pa.string()), '"}')
@@ -56,8 +51,7 @@ def _values_json(type: str, values: pa.Array) -> pa.Array:
 
 def _field_json(name: str, type: str, values: pa.Array) -> pa.Array:
     """`,"name":{...}` for no value, and then for each of the values: code k's is at k."""
-    every = pa.concat_arrays([pa.array(['{"NULL":true}']), _values_json(type, values)])
-    return _joined(f",{json.dumps(name, ensure_ascii=False)}:", every)
+    return _by_code(_values_json(type, values), '{"NULL":true}', f",{json.dumps(name, ensure_ascii=False)}:")
 
 
 def _stored_bytes(field: Attribute) -> NDArray[np.int32]:
@@ -77,12 +71,12 @@ def _big_endian(addresses: Addresses) -> NDArray[np.bytes_]:
 
 def _key_text(family: int, addresses: Addresses) -> pa.Array:
     if family == 4:
-        return pa.array(addresses["low"]).cast(pa.string())
+        return pa.array(addresses["low"])
     # Padded to 18 bytes, each address ends on a whole base64 group, so one call encodes them all.
     text = np.frombuffer(bytearray(base64.b64encode(_big_endian(addresses).astype("S18").tobytes())), np.uint8)
     text.reshape(-1, 24)[:, 22:] = ord("=")
-    offsets = np.arange(len(addresses) + 1, dtype=np.int32) * np.int32(24)
-    return pa.Array.from_buffers(pa.string(), len(addresses), [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+    offsets = np.arange(len(addresses) + 1, dtype=np.int64) * 24
+    return pa.Array.from_buffers(pa.large_string(), len(addresses), [None, pa.py_buffer(offsets), pa.py_buffer(text)])
 
 
 def _with_exact_numbers(item: Item) -> dict[str, Any]:
@@ -174,7 +168,7 @@ class Items:
         kind = self.layout.key_type
         return _joined(
             f'{before}{{"{HEAD}":{{"N":"',
-            pa.array(self.pieces.buckets[rows]).cast(pa.string()),
+            pa.array(self.pieces.buckets[rows]),
             f'"}},"{self.layout.start}":{{"{kind}":"',
             _key_text(self.family, firsts),
             f'"}},"{self.layout.last}":{{"{kind}":"',

@@ -10,6 +10,7 @@ import pyarrow as pa
 from fastgeo._buckets import Pieces
 from fastgeo._database import Attribute, Database, Ranges
 from fastgeo._errors import Error, clip
+from fastgeo._exports.columns import spelt
 from fastgeo._exports.tables import BATCH_ROWS, IPDATA_ENDS, IPDATA_FIELDS, as_ipdata, batches, ipdata_ends, narrowed
 from fastgeo._index import Index
 
@@ -23,8 +24,6 @@ LONGEST_COLUMN_BYTES = 128
 UNQUOTABLE = re.compile(r"[;$\x00-\x1f\x7f]")
 
 Note = Callable[[str], None]
-
-_OWN_TYPES = {"bool": pa.bool_(), "int64": pa.int64(), "float64": pa.float64()}
 
 
 class MaxComputeError(Error):
@@ -75,9 +74,7 @@ def _column_names(fields: list[str], note: Note) -> list[str]:
 
 def _storable(attribute: Attribute) -> Attribute:
     """Bytes become hex, and integers that may not fit a BIGINT become decimal text."""
-    if attribute.type == "bytes":
-        return attribute._replace(values=pa.array([value.hex() for value in attribute.values.to_pylist()], pa.string()))
-    return attribute._replace(values=attribute.values.cast(_OWN_TYPES.get(attribute.type, pa.string())))
+    return attribute if attribute.type in ("bool", "int64", "float64") else attribute._replace(values=spelt(attribute))
 
 
 def _ipv4_part(database: Database, ipdata: bool, note: Note) -> Database:
