@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from fastgeo._arrow import VALUE_TYPES
 from fastgeo._database import Attribute, Codes, codes_of
-from fastgeo._escapes import unescaped
 from fastgeo._schema import folded
 
 _POSTAL = re.compile("(postal|post|zip)(code)?|plz")
@@ -123,7 +122,7 @@ def infer(name: str, text: pa.Array, decimal_commas: bool) -> tuple[str, pa.Arra
 def convert(kind: str, text: pa.Array) -> tuple[str, pa.Array, pa.Array]:
     """Text as the type that a layout or header declares, and which cells are not of that type."""
     if kind == "text":
-        return kind, unescaped(text), pc.and_(text.is_null(), False)
+        return kind, text, pc.and_(text.is_null(), False)
     if kind in ("flag", "bool"):
         text, pattern = pc.utf8_lower(text), "^(0|1|true|false)$"
     elif kind == "float64":

@@ -21,6 +21,7 @@ class FieldPlan(NamedTuple):
     type: str | None = None  # None leaves it to the cells
     markers: tuple[str, ...] = ()
     verbatim: bool = False  # keeps the spaces around its text
+    escaped: bool = False  # as fastgeo export escapes formulas and control characters
     unnamed: bool = False  # is dropped if it turns out to be empty
 
 
@@ -46,7 +47,7 @@ def field_plan(column: int, name: str, layout: Layout | None, raw: bool) -> Fiel
     name = " ".join(name.replace("\0", " ").split())
     stem, _, declared = name.rpartition(":")
     if stem and declared in TYPES:
-        return FieldPlan(column, stem, declared, verbatim=True)
+        return FieldPlan(column, stem, declared, verbatim=True, escaped=declared == "text")
     if not name:
         return FieldPlan(column, f"field_{column + 1}", unnamed=True)
     if layout is None or (raw and layout.name != "ipdata"):
@@ -56,7 +57,8 @@ def field_plan(column: int, name: str, layout: Layout | None, raw: bool) -> Fiel
     )
     if known is None:
         return FieldPlan(column, name, None, layout.unknown)
-    return FieldPlan(column, known, COMMON_TYPES.get(known, "text"), layouts.markers(layout, known))
+    kind, markers = COMMON_TYPES.get(known, "text"), layouts.markers(layout, known)
+    return FieldPlan(column, known, kind, markers, escaped=layout.name == "ipdata")
 
 
 def _field_names(names: list[str] | None, layout: Layout | None, columns: list[int], report: Report) -> list[str]:

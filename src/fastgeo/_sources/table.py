@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fastgeo import _values as values
 from fastgeo._database import Attribute, Codes, Database, number_distinct
 from fastgeo._errors import clip
+from fastgeo._escapes import unescaped
 from fastgeo._sources import cells, overlaps, row_ranges
 from fastgeo._sources.plan import FieldPlan, Plan
 from fastgeo._sources.report import Report, counted
@@ -96,7 +97,7 @@ def read_field(field: FieldPlan, codes: Codes, found: pa.Array, style: Style) ->
         text if style.typed or field.verbatim else pc.utf8_trim_whitespace(text), ("", *field.markers)
     )
     if field.type:
-        kind, found, flags = values.convert(field.type, text)
+        kind, found, flags = values.convert(field.type, unescaped(text) if field.escaped else text)
         wrong = flags.to_numpy(zero_copy_only=False)
     else:
         kind, found = ("text", text) if style.typed else values.infer(field.name, text, style.decimal_commas)
