@@ -1,7 +1,13 @@
-"""Opens compressed streams, known by their first bytes."""
+"""Compressed streams: known by their first bytes when read, and by the file's name when written."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
+from fastgeo._atomic import replacing
+
+SUFFIXES = {".gz": "gzip", ".zst": "zstd", ".xz": "xz", ".bz2": "bzip2"}
 _MAGICS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\0": "xz"}
 _MAGICS |= {b"BZh%d" % level: "bzip2" for level in range(1, 10)}
 
@@ -10,26 +16,41 @@ def compression_of(head: bytes) -> str | None:
     return next((name for magic, name in _MAGICS.items() if head.startswith(magic)), None)
 
 
-def decompressing(stream: Any, compression: str) -> BinaryIO:
-    """A reader of the stream's content. Damage raises OSError or one of `decompression_errors()`."""
-    reader: Any
+def content_suffix(path: str) -> str:
+    """The suffix under any that names a compression: ".csv" for LOG.CSV.gz."""
+    stem, suffix = os.path.splitext(path.lower())
+    return os.path.splitext(stem)[1] if suffix in SUFFIXES else suffix
+
+
+def _wrapped(stream: Any, compression: str, mode: Any) -> Any:
     if compression == "gzip":
         from isal import igzip
 
-        reader = igzip.GzipFile(fileobj=stream, mode="rb")  # type: ignore[no-untyped-call]
-    elif compression == "xz":
+        return igzip.GzipFile("", mode, fileobj=stream)  # type: ignore[no-untyped-call]
+    if compression == "xz":
         import lzma
 
-        reader = lzma.LZMAFile(stream)  # noqa: SIM115
-    elif compression == "bzip2":
+        return lzma.LZMAFile(stream, mode)
+    if compression == "bzip2":
         import bz2
 
-        reader = bz2.BZ2File(stream)
-    else:
-        import pyarrow as pa
+        return bz2.BZ2File(stream, mode)
+    import pyarrow as pa
 
-        reader = pa.CompressedInputStream(stream, compression)
-    return reader
+    return (pa.CompressedInputStream if mode == "rb" else pa.CompressedOutputStream)(stream, compression)
+
+
+def decompressing(stream: Any, compression: str) -> BinaryIO:
+    """A reader of the stream's content. Damage raises OSError or one of `decompression_errors()`."""
+    return _wrapped(stream, compression, "rb")
+
+
+@contextmanager
+def replacing_compressed(path: str) -> Iterator[BinaryIO]:
+    """`replacing`, with the compression that the name calls for, if any."""
+    compression = SUFFIXES.get(os.path.splitext(path)[1].lower())
+    with replacing(path) as file, _wrapped(file, compression, "wb") if compression else file as stream:
+        yield stream
 
 
 def decompression_errors() -> tuple[Any, ...]:

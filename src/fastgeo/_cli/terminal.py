@@ -4,6 +4,7 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import starmap
 
 import click
 
@@ -29,14 +30,16 @@ def display_width(text: str) -> int:
     )
 
 
-def table(rows: Sequence[Sequence[object]]) -> str:
-    """Rows as aligned columns."""
+def table(rows: Sequence[Sequence[object]], right_from: int = sys.maxsize) -> str:
+    """Rows as aligned columns. Those from number `right_from` on are aligned to the right."""
     cells = [[as_cell(value) for value in row] for row in rows]
     widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(cell + " " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    )
+
+    def padded(column: int, cell: str) -> str:
+        padding = " " * (widths[column] - display_width(cell))
+        return cell + padding if column < right_from else padding + cell
+
+    return "\n".join("  ".join(starmap(padded, enumerate(row))).rstrip() for row in cells)
 
 
 def note(text: str) -> None:

@@ -1,0 +1,14 @@
+from collections.abc import Sequence
+
+from fastgeo._core.lookup import SnapshotBase
+from fastgeo._core.scan import Scanner
+
+MAX_DEPTH: int
+MAX_PATH_BYTES: int
+
+class JsonScanner(Scanner):
+    """A row with one of the `reserved` keys at its top level gets the shape HAS_RESERVED_KEY."""
+
+    def __init__(
+        self, paths: Sequence[str], reserved: Sequence[str] = (), proxies: SnapshotBase | None = None
+    ) -> None: ...

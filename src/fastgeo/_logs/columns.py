@@ -1,0 +1,99 @@
+"""Decides which columns hold the addresses, and what to call the fields added for them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from fastgeo._core import objects
+from fastgeo._errors import clip, suggest
+from fastgeo._logs.inputs import InputError
+from fastgeo._schema import folded
+
+CLASH_PREFIX = "geo_"
+
+_ADDRESS_NAME = re.compile(
+    r"(.* )?((client|remote|src|dst|source|dest)? ?(ip ?(v[46])? ?(addr|address|int|num|number|long)?|addr))"
+    r"|(client|remote|src|dst|source|destination|peer) address|(x )?forwarded for|xff"
+)
+_INTEGER = re.compile(r"\d{1,10}(\.0)?")
+
+
+class NoAddressColumn(InputError):
+    """More rows might still show one."""
+
+
+class Column(NamedTuple):
+    """A name, and the first rows' cells as text."""
+
+    name: str
+    cells: Sequence[str]
+
+    def address_count(self) -> int:
+        return sum(map(holds_address, self.cells))
+
+    def holds_integers(self) -> bool:
+        """Among addresses written as text, a number is junk."""
+        count = self.address_count()
+        return not count or count < sum(bool(_INTEGER.fullmatch(cell)) for cell in self.cells)
+
+
+def holds_address(cell: str) -> bool:
+    """True also for a forwarded list."""
+    return objects.parse(cell.rpartition(",")[2])[0] in (4, 6)
+
+
+def names_addresses(name: str) -> bool:
+    """As do ip, ClientIP, remote_addr and source.ip, but not zip or ip_version."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name[:100]).lower().strip()
+    return bool(_ADDRESS_NAME.fullmatch(words))
+
+
+def _guess(columns: Sequence[Column]) -> int:
+    sure, possible = [], []
+    for number, column in enumerate(columns):
+        filled = [cell for cell in column.cells if cell not in ("", "-")]
+        count, is_named = column.address_count(), names_addresses(column.name)
+        is_numeric = 2 * sum(bool(_INTEGER.fullmatch(cell)) for cell in filled) >= len(filled)
+        if 2 * count > len(filled) or (is_named and (count or is_numeric)):
+            sure.append(number)
+        elif count or is_named:
+            possible.append(number)
+    found = sure or possible
+    if not found:
+        names = suggest("", [column.name for column in columns])
+        raise NoAddressColumn(f"no column holds addresses in its first rows; name one with --ip-column ({names})")
+    if len(found) > 1:
+        names = " and ".join(clip(columns[number].name) for number in found[:8])
+        raise InputError(f"addresses may be in {names}; choose with --ip-column")
+    return found[0]
+
+
+def _named(columns: Sequence[Column], wanted: str) -> int:
+    found = [number for number, column in enumerate(columns) if column.name == wanted]
+    found = found or [number for number, column in enumerate(columns) if folded(column.name) == folded(wanted)]
+    if len(found) > 1:
+        raise InputError(f"{len(found)} columns are named {clip(wanted)}; give --ip-column a number, counting from 1")
+    if found:
+        return found[0]
+    if wanted.isdecimal() and 1 <= int(wanted[:10]) <= len(columns):
+        return int(wanted) - 1
+    raise InputError(f"no column is named {clip(wanted)}; {suggest(wanted, [column.name for column in columns])}")
+
+
+def choose(columns: Sequence[Column], wanted: Sequence[str]) -> list[int]:
+    """The numbers of the wanted columns, or else of the only one that can be meant."""
+    return [_named(columns, name) for name in wanted] if wanted else [_guess(columns)]
+
+
+def added_names(fields: Sequence[str], labels: Sequence[str], existing: Iterable[str], prefix: str) -> list[list[str]]:
+    """A name for each field of each address column. None is taken, even to a program that ignores case."""
+    taken = {name.casefold() for name in existing}
+
+    def free(name: str) -> str:
+        while name.casefold() in taken:
+            name = CLASH_PREFIX + name
+        taken.add(name.casefold())
+        return name
+
+    stems = [prefix] if len(labels) == 1 else [f"{prefix}{label.replace('.', '_')}_" for label in labels]
+    return [[free(stem + field) for field in fields] for stem in stems]

@@ -1,0 +1,129 @@
+"""The log commands on Parquet, read back by several programs."""
+
+import datetime
+import decimal
+import gzip
+import io
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from log_samples import small_index  # noqa: F401
+
+IPS = ["8.8.8.8", None, "junk", "2001:db8::1", "198.51.100.1"] * 4
+CITIES = ["Mountain View", None, None, "Tromsø", "=1+1"] * 4
+TABLE = pa.table(
+    {
+        "id": [f"{number:03}" for number in range(20)],
+        "client": [{"ip": ip, "port": 1} for ip in IPS],
+        "tags": [["a", None]] * 20,
+        "price": [decimal.Decimal("1.10")] * 20,
+        "kind": pa.array(["x", "y"] * 10).dictionary_encode(),
+        "seen": pa.array([datetime.datetime(2027, 1, 2)] * 20, pa.timestamp("ms", "Europe/Oslo")),
+    },
+    metadata={"owner": "me", "org.apache.spark.sql.parquet.row.metadata": "{}"},
+)
+
+
+@pytest.fixture
+def enrich(cli, tmp_path):
+    def run(*options, fields="city"):
+        result = cli("enrich", "-f", fields, "in.parquet", *options, "-o", "out.parquet")
+        assert result.returncode == 0, result.stderr
+        return pq.read_table(tmp_path / "out.parquet")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"row_group_size": 1, "compression": "zstd"},
+        {"use_dictionary": False, "compression": "none", "store_schema": False, "data_page_version": "2.0"},
+        {"write_page_index": True, "write_page_checksum": True, "row_group_size": 7},
+    ],
+)
+def test_columns_are_added_and_the_rest_is_unchanged(enrich, tmp_path, options):
+    pq.write_table(TABLE, tmp_path / "in.parquet", **options)
+    before, after = pq.read_table(tmp_path / "in.parquet"), enrich(fields="city,asn")
+    assert after.select(before.column_names).equals(before)
+    assert after["city"].to_pylist() == CITIES
+    assert after.schema.types[-2:] == [pa.string(), pa.int64()]
+    assert after.schema.metadata is None or after.schema.metadata == {b"owner": b"me"}
+
+
+@pytest.mark.parametrize("writer", ["duckdb", "polars", "pandas"])
+def test_other_programs_files_stay_readable_to_them(enrich, tmp_path, writer):
+    duckdb, polars, pandas = map(pytest.importorskip, ["duckdb", "polars", "pandas"])
+    source, out, table = str(tmp_path / "in.parquet"), str(tmp_path / "out.parquet"), pa.table({"ip": IPS})
+    if writer == "duckdb":
+        duckdb.from_arrow(table).write_parquet(source)
+    elif writer == "polars":
+        polars.from_arrow(table).write_parquet(source)
+    else:
+        table.to_pandas().set_axis(list("abcde") * 4).to_parquet(source)
+    enrich("in.parquet")
+    assert duckdb.read_parquet(out).filter("ip = '8.8.8.8'").select("city").fetchall() == [("Mountain View",)] * 8
+    assert polars.read_parquet(out)["city"].to_list() == CITIES * 2
+    assert pandas.read_parquet(out)["city"].count() == 24
+
+
+def test_integer_columns_and_taken_names(enrich, tmp_path):
+    pq.write_table(
+        pa.table({"src": [134744072, None], "dst": [1, 134744072], "src_city": [1, 2]}), tmp_path / "in.parquet"
+    )
+    assert enrich("-c", "src", "-c", "dst").to_pydict() == {
+        "src": [134744072, None],
+        "dst": [1, 134744072],
+        "src_city": [1, 2],
+        "geo_src_city": ["Mountain View", None],
+        "dst_city": [None, "Mountain View"],
+    }
+
+
+def test_huge_row_groups_are_cut_up_and_far_dates_survive(enrich, tmp_path):
+    count, far = 1_400_000, np.datetime64("9999-12-31", "us")
+    table = pa.table({"ip": np.full(count, 134744072), "until": np.full(count, far)})
+    pq.write_table(table, tmp_path / "in.parquet", row_group_size=count, use_deprecated_int96_timestamps=True)
+    after = enrich()
+    assert after.select(["ip", "until"]).equals(table)
+    assert after["city"].unique().to_pylist() == ["Mountain View"]
+
+
+def test_no_rows(enrich, tmp_path):
+    pq.write_table(TABLE.slice(0, 0), tmp_path / "in.parquet")
+    after = enrich()
+    assert (len(after), after.column_names[-1]) == (0, "city")
+
+
+def test_forwarded_lists(enrich, tmp_path):
+    pq.write_table(pa.table({"xff": ["::1, 8.8.8.8, 10.0.0.1", None]}), tmp_path / "in.parquet")
+    (tmp_path / "proxies.txt").write_text("10.0.0.0/8\n")
+    assert enrich("--trusted-proxies", "proxies.txt")["city"].to_pylist() == ["Mountain View", None]
+
+
+def test_top_and_grep_read_it_even_from_a_pipe(cli):
+    pq.write_table(TABLE, file := io.BytesIO(), row_group_size=7)
+    counted = cli("top", "country_code", "--json", input=gzip.compress(file.getvalue())).stdout.splitlines()
+    assert [json.loads(line)["rows"] for line in counted] == [4, 4, 4, 8]
+    kept = pq.read_table(io.BytesIO(cli("grep", "-w", "country_code=US", input=file.getvalue()).stdout))
+    assert kept.to_pylist() == TABLE.to_pylist()[::5]
+
+
+def test_refusals(cli, tmp_path):
+    pq.write_table(TABLE, tmp_path / "in.parquet")
+    pq.write_table(pa.table({"ip": pa.array([1.0], pa.float32())}), tmp_path / "rounded.parquet")
+    (tmp_path / "cut.parquet").write_bytes((tmp_path / "in.parquet").read_bytes()[:-9])
+    for files, message in [
+        (["cut.parquet"], "cut.parquet: it is not a whole Parquet file"),
+        (["rounded.parquet"], "has rounded these addresses"),
+        (["in.parquet", "rounded.parquet"], "its columns differ"),
+    ]:
+        for command in (["enrich"], ["grep", "-w", "asn=64500"]):
+            result = cli(*command, *files, "-o", "out.parquet")
+            assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
+            assert message in result.stderr
+            assert not (tmp_path / "out.parquet").exists()
