@@ -172,7 +172,7 @@ def spark(index_path, tmp_path_factory):
     settings = {"spark.driver.memory": "4g", "spark.sql.warehouse.dir": str(folder / "warehouse")}
     with (
         local_spark.start(f"local[{usable_cores()}]", settings) as shared,
-        maxcompute_on_spark.set_up(session, folder) as spark,
+        maxcompute_on_spark.set_up(shared, folder) as spark,
     ):
         yield spark, folder
 
