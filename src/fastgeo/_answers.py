@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastgeo._core import fields
 from fastgeo._core.fields import RangeField, StoredField
 from fastgeo._core.lookup import Selection
-from fastgeo._core.spelling import spell
+from fastgeo._core.spelling import as_objects, spell
 from fastgeo._snapshot import NUMBER_ELEMENTS, Snapshot
 from fastgeo._threads import run_in_steps
 
@@ -73,11 +73,11 @@ class Answers:
 
     def objects(self, field: fields.Field) -> NDArray[np.object_]:
         """The values of a text, bytes or bigint field; None where there is none."""
+        if isinstance(field, RangeField):
+            return as_objects(*self.spell(field)[:2])
+        assert isinstance(field, StoredField)
         with self.snapshot.reading():
-            if isinstance(field, StoredField):
-                return field.objects(*self.take(field))
-            rows = self.snapshot.rows(Selection([field]), self.positions, self.addresses)
-            return np.array([row and row[field.name] for row in rows], object)
+            return field.objects(*self.take(field))
 
     def rows(self, rows: slice) -> list[dict[str, Any] | None]:
         addresses = None if self.addresses is None else self.addresses[rows]

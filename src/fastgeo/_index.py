@@ -178,9 +178,6 @@ class Index(IndexBase):
         snapshot.selection(view._key)
         return view
 
-    def __contains__(self, ip: object) -> bool:
-        return self.lookup(ip) is not None
-
     def _reject(self, ip: object, errors: object) -> None:
         """What `lookup` calls for an invalid address or option."""
         check_errors(errors)

@@ -43,7 +43,7 @@ cdef inline bint is_digit(uint8_t byte) noexcept nogil:
 cdef bint parse_decimal(const uint8_t *text, size_t length, fg_address *number) noexcept nogil:
     cdef uint64_t limbs[4]
     cdef uint64_t carry = 0, scale
-    cdef size_t index, limb, done = min(length, 19)
+    cdef size_t index, limb, done = min(length, <size_t>19)
     for index in range(done):
         if not is_digit(text[index]):
             return False

@@ -13,6 +13,10 @@ from libc.stdint cimport uint32_t, uint64_t
 cnp.import_array()
 
 
+cdef enum:
+    ROWS_IN_FLIGHT = 32
+
+
 cdef extern from "clock.h":
     double fg_coarse_seconds()
 
@@ -34,12 +38,13 @@ cdef class Selection:
         self.needs_addresses = "network" in self.by_name
         self.template = dict.fromkeys(self.by_name)
 
-    cdef dict record(self, const Hit *hit):
-        # Copying a dict of the right keys is cheaper than growing one, and asking for
-        # every value before using any lets their cache misses overlap.
+    cdef inline void prefetch(self, const Hit *hit) noexcept:
+        """Asking for every value before using any lets their cache misses overlap."""
         for field in self.fields:
             (<Field>field).prefetch(hit)
-        cdef dict record = self.template.copy()
+
+    cdef inline dict record(self, const Hit *hit):
+        cdef dict record = self.template.copy()  # cheaper than growing a new one
         for field in self.fields:
             value = (<Field>field).value(hit)
             if value is not None:
@@ -88,15 +93,24 @@ cdef class SnapshotBase:
 
     def rows(self, Selection selection, const uint32_t[:] positions, const fg_address[:] addresses):
         cdef list rows = []
-        cdef Py_ssize_t row
-        cdef Hit hit
-        for row in range(len(positions)):
-            hit.position = positions[row]
-            hit.record = code_at(self.c_records, hit.position) if hit.position > FG_INVALID else 0
-            if addresses is not None:
-                hit.address = addresses[row]
-            rows.append(selection.record(&hit) if hit.record else None)
+        cdef Hit hits[ROWS_IN_FLIGHT]
+        cdef Py_ssize_t start, row, count
+        for start in range(0, len(positions), ROWS_IN_FLIGHT):
+            count = min(len(positions) - start, <Py_ssize_t>ROWS_IN_FLIGHT)
+            for row in range(count):
+                self.fill_hit(positions[start + row], &hits[row])
+                if addresses is not None:
+                    hits[row].address = addresses[start + row]
+            for row in range(count):
+                selection.prefetch(&hits[row])
+            for row in range(count):
+                rows.append(selection.record(&hits[row]) if hits[row].record else None)
         return rows
+
+    @cython.final
+    cdef inline void fill_hit(self, uint32_t position, Hit *hit) noexcept:
+        hit.position = position
+        hit.record = code_at(self.c_records, position) if position > FG_INVALID else 0
 
 
 cdef class SlotBase:
@@ -149,6 +163,29 @@ cdef class IndexBase:
         'AU'
         """
         cdef Hit hit
+        cdef SnapshotBase snapshot = self.find(ip, errors, &hit)
+        cdef Selection selection
+        record = None
+        if hit.record:
+            selection = snapshot.selected(self._key)
+            selection.prefetch(&hit)
+            try:
+                record = selection.record(&hit)
+            except ValueError as error:
+                if snapshot.stamps_hold():
+                    raise snapshot.damage(error) from None
+        if snapshot.stamps_hold():
+            return record
+        self._slot.recover(snapshot)
+        return self.lookup(ip, errors)
+
+    def __contains__(self, ip):
+        cdef Hit hit
+        cdef SnapshotBase snapshot = self.find(ip, RAISE, &hit)
+        return hit.record != 0 if snapshot.stamps_hold() else self.lookup(ip) is not None
+
+    @cython.final
+    cdef inline SnapshotBase find(self, ip, errors, Hit *hit):
         cdef int family = parse_object(ip, &hit.address)
         if family == FG_INVALID or (errors is not RAISE and errors != "coerce" and errors != RAISE):
             self._reject(ip, errors)
@@ -157,13 +194,5 @@ cdef class IndexBase:
         cdef SnapshotBase snapshot = self._slot.latest()
         if snapshot.tables.c.rank_nodes == NULL:
             snapshot.tables.count_rows(1)
-        hit.position = kernel.search_one(&snapshot.tables.c, family, hit.address)
-        hit.record = code_at(snapshot.c_records, hit.position) if family > FG_INVALID else 0
-        try:
-            record = snapshot.selected(self._key).record(&hit) if hit.record else None
-        except ValueError as error:
-            raise snapshot.damage(error) from None
-        if snapshot.stamps_hold():
-            return record
-        self._slot.recover(snapshot)
-        return self.lookup(ip, errors)
+        snapshot.fill_hit(kernel.search_one(&snapshot.tables.c, family, hit.address), hit)
+        return snapshot

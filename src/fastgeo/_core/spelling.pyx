@@ -12,9 +12,14 @@ cnp.import_array()
 cdef const char *HEX = b"0123456789abcdef"
 cdef char DECIMALS[256][4]  # up to three digits; the last byte is their count
 
-for number in range(256):
-    digits = b"%-3d%c" % (number, len(str(number)))
-    memcpy(DECIMALS[number], <const char *>digits, 4)
+
+cdef fill_decimals():
+    for number in range(256):
+        digits = b"%-3d%c" % (number, len(str(number)))
+        memcpy(DECIMALS[number], <const char *>digits, 4)
+
+
+fill_decimals()
 
 
 cdef inline size_t spell_decimal(uint8_t number, char *text) noexcept nogil:
@@ -90,3 +95,13 @@ def spell(const uint8_t[:] families, addresses, const uint8_t[:] prefixes=None):
                 length += spell_address(families[row], numbers[row], text + length)
             offsets[row + 1] = length
     return offsets_array, text_array[:length]
+
+
+def as_objects(const int64_t[::1] offsets, const uint8_t[::1] text):
+    objects_array = np.empty(len(offsets) - 1, object)
+    cdef object[::1] objects = objects_array
+    cdef Py_ssize_t row
+    for row in range(len(objects)):
+        if offsets[row + 1] > offsets[row]:
+            objects[row] = (<const char *>&text[0])[offsets[row]:offsets[row + 1]].decode("ascii")
+    return objects_array
