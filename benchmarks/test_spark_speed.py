@@ -1,5 +1,7 @@
 """What does `enrich` cost in Spark, beside a pandas UDF, and beside merely passing through Python?"""
 
+from collections.abc import Iterator
+
 import local_spark
 import log_table
 import maxminddb
@@ -60,10 +62,11 @@ def with_maxminddb(logs, case):
     path, names = str(city_mmdb(4)), {MMDB_NAMES.get(name, name): name for name in schema(case).names}
 
     @functions.pandas_udf(from_arrow_schema(schema(case)))
-    def look_up(ips: pd.Series) -> pd.DataFrame:
+    def look_up(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
         with maxminddb.open_database(path, maxminddb.MODE_MMAP_EXT) as reader:
-            records = [reader.get(ip) or {} for ip in ips.tolist()]
-        return pd.DataFrame(records, columns=list(names)).rename(columns=names)
+            for ips in batches:
+                records = [reader.get(ip) or {} for ip in ips.tolist()]
+                yield pd.DataFrame(records, columns=list(names)).rename(columns=names)
 
     return logs.select(look_up("ip").alias("geo")).select("geo.*")
 

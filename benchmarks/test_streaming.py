@@ -20,7 +20,7 @@ fastgeo.polars.enrich(polars.scan_parquet(source), index, "ip").sink_parquet(tar
 """,
     "DuckDB": """
 import duckdb
-con = duckdb.connect()
+con = duckdb.connect(config={"memory_limit": "400MB"})  # to keep order, any COPY buffers up to this
 fastgeo.duckdb.register(con, index)
 con.read_parquet(source).select("*, unnest(geo(ip))").to_parquet(target)
 """,
