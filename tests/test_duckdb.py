@@ -90,22 +90,36 @@ def test_registering_again_replaces_every_function_of_that_name(con, tmp_path):
         one(con, "geo_asn('10.0.0.1')")
 
 
-def test_a_cursor_sees_the_functions_and_may_add_its_own(con):
+def test_a_cursor_sees_the_functions_and_may_add_its_own_within_a_transaction(con):
     with con.cursor() as cursor:
+        cursor.begin()
         register(cursor, sites(), "own")
         assert one(cursor, "geo_city(7), own_city(7), ip2int(7)") == ("Zero", "Zero", 7)
 
 
+def test_functions_of_a_cursor_that_is_gone_fail_clearly():
+    with duckdb.connect() as con:
+        register(con.cursor(), sites())
+        gc.collect()
+        assert one(con, "ip2int(7)") == (7,)
+        with pytest.raises(duckdb.Error, match="connection that is gone"):
+            one(con, "geo_city(7)")
+
+
 def test_the_default_connection():
-    register(duckdb.default_connection(), sites(), "on_default")
+    for _ in range(2):
+        register(duckdb.default_connection(), sites(), "on_default")
+    gc.collect()
     assert duckdb.sql("SELECT on_default_city(7)").fetchall() == [("Zero",)]
 
 
-def test_a_connection_is_not_kept_alive():
-    con = duckdb.connect()
-    register(con, sites(), ranges_view="ranges")
-    reference = weakref.ref(con)
-    del con
+def test_a_closed_connection_lets_go_of_the_index():
+    con, index = duckdb.connect(), sites()
+    register(con, index, ranges_view="ranges")
+    reference = weakref.ref(index._slot.current())
+    con.close()
+    del con, index
+    gc.collect()
     assert reference() is None
 
 

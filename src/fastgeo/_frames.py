@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastgeo._answers import Answers, Taken
-from fastgeo._arrow import all_values, is_text, plain_column, taken_array
+from fastgeo._arrow import all_values, bitmap, is_text, plain_column
 from fastgeo._core.fields import Field, StoredField, compact
 from fastgeo._errors import require
 from fastgeo._threads import run_in_steps
@@ -90,25 +90,18 @@ def _polars_column(pl: Any, answers: Answers, field: Field) -> Any:
     if not isinstance(field, StoredField):
         return pl.Series(field.name, plain_column(answers, field)).cast(pl.Categorical)
     if "polars" not in field.cache:
-        values = all_values(answers.snapshot, field) if field.value_count else pa.nulls(1)
-        field.cache["polars"] = pl.Series(field.name, values).cast(pl.Categorical)
+        values = pl.Series(field.name, all_values(answers.snapshot, field)).cast(pl.Categorical)
+        field.cache["polars"] = values, values.clear(1)
+    values, null = field.cache["polars"]
     if not field.value_count:
-        return field.cache["polars"].new_from_index(0, len(answers.positions))
-    return field.cache["polars"][pl.Series(taken_array(answers.take(field), pa.uint32()))]
+        return null.new_from_index(0, len(answers.positions))
+    indices, present = answers.take(field)
+    # Polars gathers four times as fast by indices that have no nulls.
+    mask = pa.Array.from_buffers(pa.bool_(), len(present), [None, bitmap(present)])
+    return values[pl.Series(indices)].zip_with(pl.Series(mask), null)
 
 
 def to_polars(answers: Answers) -> Any:
-    """Polars gathers on one thread, so a large batch is made in chunks, on several."""
     pl = require("polars", "polars")
-    chunks = {}
-
-    def make(start: int, stop: int) -> None:
-        addresses = None if answers.addresses is None else answers.addresses[start:stop]
-        part = Answers(answers.snapshot, answers.selection, answers.positions[start:stop], addresses, threads=1)
-        part.expect_several_fields()
-        chunks[start] = pl.DataFrame([_polars_column(pl, part, field) for field in part.selection.fields])
-
-    run_in_steps(make, len(answers.positions), answers.threads)
-    if not chunks:
-        make(0, 0)
-    return chunks[0] if len(chunks) == 1 else pl.concat([chunks[start] for start in sorted(chunks)], rechunk=False)
+    answers.expect_several_fields()
+    return pl.DataFrame([_polars_column(pl, answers, field) for field in answers.selection.fields])

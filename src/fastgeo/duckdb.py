@@ -1,10 +1,10 @@
 """Gives a DuckDB connection SQL functions that look up addresses."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from fastgeo._addresses import Errors, parse_ipv4
 from fastgeo._answers import Taken
 from fastgeo._arrow import taken_array, view_column
 from fastgeo._enriching import BatchLookup, NameClash, whole_numbers
-from fastgeo._errors import clip, require
+from fastgeo._errors import Error, clip, require
 from fastgeo._exports.tables import ipdata_table
 from fastgeo._index import Index
 
@@ -32,8 +32,8 @@ _SQL_TYPES = {
     pa.uint64(): "UBIGINT",
     pa.float64(): "DOUBLE",
 }
-# The functions made under each name on each connection, so that registering again leaves none stale.
-_REGISTERED: WeakKeyDictionary[duckdb.DuckDBPyConnection, dict[str, list[str]]] = WeakKeyDictionary()
+# The functions ever made under each name, so that registering it again leaves none stale.
+_FUNCTION_NAMES: defaultdict[str, set[str]] = defaultdict(set)
 
 
 def _addresses(column: pa.ChunkedArray) -> Any:
@@ -57,11 +57,32 @@ def _ip2int(ips: Any) -> pa.Array:
     return taken_array(Taken(numbers.data.astype(np.int64), ~np.ma.getmaskarray(numbers)), pa.int64())
 
 
-def _create(con: duckdb.DuckDBPyConnection, name: str, function: Callable[[Any], pa.Array], result: Any) -> None:
+class _Function:
+    """DuckDB frees a function with the connection that made it, yet lets the database's other connections
+    call it, and crash. So this lets go of its index then, but stays in memory to raise an error.
+    """
+
+    _freed: ClassVar[list["_Function"]] = []
+
+    def __init__(self, answer: Callable[[Any], pa.Array]) -> None:
+        self._answer: Callable[[Any], pa.Array] | None = answer
+
+    def __call__(self, ip):  # type: ignore[no-untyped-def]  # DuckDB would read annotations as SQL types
+        if self._answer is None:
+            raise Error("this function was registered on a connection that is gone; use one that outlives its cursors")
+        return self._answer(_addresses(ip))
+
+    def __del__(self) -> None:
+        self._answer = None
+        self._freed.append(self)
+
+
+_IP2INT = _Function(_ip2int)
+
+
+def _create(con: duckdb.DuckDBPyConnection, name: str, function: _Function, result: Any) -> None:
     # With no parameter types given, the one argument may be of any type.
-    con.create_function(  # type: ignore[call-overload]
-        name, lambda ip: function(_addresses(ip)), None, result, type="arrow", null_handling="special"
-    )
+    con.create_function(name, function, None, result, type="arrow", null_handling="special")  # type: ignore[call-overload]
 
 
 class _Ranges:
@@ -114,15 +135,16 @@ def register(
     whole = BatchLookup(index, errors)
     if ranges_view is not None:
         _add_view(con, ranges_view, whole.index)
-    made = _REGISTERED.setdefault(con, {}).setdefault(name.lower(), [])
-    while made:
-        with suppress(duckdb.InvalidInputException):  # the user has removed it
-            con.remove_function(made.pop())
-    types = {field: _SQL_TYPES[kind] for field, kind in zip(whole.schema.names, whole.schema.types, strict=True)}
-    _create(con, name, partial(whole.struct, column_of=view_column), con.struct_type(types))
-    made.append(name)
+    made = _FUNCTION_NAMES[name.lower()]
+    for earlier in list(made):
+        with suppress(duckdb.InvalidInputException):  # it was made on another connection
+            con.remove_function(earlier)
+    types = {field.name: _SQL_TYPES[field.type] for field in whole.schema}
+    made.update([name, *(f"{name}_{field}" for field in types)])
+    _create(con, name, _Function(partial(whole.struct, column_of=view_column)), con.struct_type(types))
     for field, result in types.items():
-        _create(con, f"{name}_{field}", partial(_one_field, BatchLookup(index.select(field), errors)), result)
-        made.append(f"{name}_{field}")
-    with suppress(duckdb.NotImplementedException, duckdb.CatalogException):  # it is there from an earlier call
-        _create(con, "ip2int", _ip2int, "BIGINT")
+        batches = BatchLookup(index.select(field), errors)
+        _create(con, f"{name}_{field}", _Function(partial(_one_field, batches)), result)
+    # Asked, and not just tried, as a failure would abort the caller's transaction.
+    if not con.execute("SELECT 1 FROM duckdb_functions() WHERE function_name = 'ip2int'").fetchall():
+        _create(con, "ip2int", _IP2INT, "BIGINT")
