@@ -46,7 +46,7 @@ def test_rows_keep_their_order_and_cells_and_junk_is_counted(cli):
             b"zip,ip,country_code\n1,134744072,US\n2,134744072.0,US\n3,-1,\n",
         ),
         (b"time,ip\n", b"time,ip,country_code\n"),
-        (b"8.8.8.8\n\nnothing \xff\r\n", b"8.8.8.8\tUS\n\t\nnothing \xff\t\r\n"),
+        (b"8.8.8.8\n\nnothing \xff\r\n", b"8.8.8.8\tUS\n\nnothing \xff\t\r\n"),
         (b"failed, bad ip\nfrom 8.8.8.8\n", b"failed, bad ip\t\nfrom 8.8.8.8\tUS\n"),
         (b"hello, world\nhello, from 8.8.8.8\n", b"hello, world\t\nhello, from 8.8.8.8\tUS\n"),
         (b"", b""),
@@ -59,6 +59,10 @@ def test_files_as_people_save_them(enrich, given, expected):
 def test_several_columns_name_their_fields(enrich):
     output = enrich("src,dst\n8.8.8.8,203.0.113.9\n", "-c", "src", "-c", "DST")
     assert output == "src,dst,src_country_code,dst_country_code\n8.8.8.8,203.0.113.9,US,AU\n"
+
+
+def test_a_file_with_no_header_takes_a_column_number(enrich):
+    assert enrich("x,134744072\ny,1\n", "--format", "csv", "-c", "2") == "x,134744072,US\ny,1,\n"
 
 
 def test_a_field_never_replaces_a_column(enrich):
@@ -126,6 +130,8 @@ def test_output_may_be_the_input(enrich, tmp_path):
     ("content", "options", "message"),
     [
         (b"src,dst\n8.8.8.8,::1\n", [], "addresses may be in 'src' and 'dst'; choose with --ip-column"),
+        (b"ip,version\njunk,1.2.3.4\n", [], "addresses may be in 'ip' and 'version'"),
+        (b"#fields\tsrc\tdst\n::1\t::2\n", ["-c", "src"], "no column is named 'src'"),
         (b"a,b\n1,2\n", [], "no column holds addresses"),
         (b"client_ip,b\n8.8.8.8,2\n", ["-c", "clientipp"], "did you mean 'client_ip'?"),
         (b'{"a":{"ip":"::1"}}\n', ["-c", "a.id"], "did you mean 'a.ip'?"),

@@ -66,6 +66,7 @@ LINES = [
     (f"GET http://{CLIENT}/x", CLIENT),
     (f"peer=/{CLIENT}:5000", CLIENT),
     ("src:2001:db8::1: refused", "2001:db8::1"),
+    (f"\x1b[36mweb |\x1b[0m \x1b[1;32m{CLIENT}\x1b[0m GET", CLIENT),
     ("from fe80::1%eth0", "fe80::1"),
     (f"8.8.8.8, {CLIENT} {REQUEST}", None),
     ("", None),

@@ -1,5 +1,6 @@
 """What the commands that read logs share: their inputs and their output."""
 
+import gc
 import os
 import stat
 import sys
@@ -57,7 +58,9 @@ class _HidePandas:
 def request(format: str | None, ip_column: Sequence[str], trusted_proxies: str | None) -> Request:
     finder = _HidePandas()
     sys.meta_path.insert(0, finder)
-    click.get_current_context().call_on_close(lambda: sys.meta_path.remove(finder))
+    context = click.get_current_context()
+    context.call_on_close(lambda: sys.meta_path.remove(finder))
+    context.call_on_close(gc.freeze)  # spares the exit its search for garbage
     if len(ip_column) > MAX_COLUMNS:
         raise click.UsageError(f"give --ip-column at most {MAX_COLUMNS} times")
     proxies = Index.build(trusted_proxies)._slot.intact() if trusted_proxies else None

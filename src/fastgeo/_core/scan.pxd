@@ -62,5 +62,11 @@ cdef inline Cursor past(Cursor place, Cursor end) noexcept nogil:
     return place + 1 if place < end else end
 
 
+cdef inline Cursor skip_space(Cursor place, Cursor end) noexcept nogil:
+    while place < end and place[0] <= b" ":
+        place += 1
+    return place
+
+
 cdef inline Cursor before_return(Cursor start, Cursor end) noexcept nogil:
     return end - 1 if end > start and byte_before(end) == b"\r" else end

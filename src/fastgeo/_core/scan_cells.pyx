@@ -1,6 +1,6 @@
 """Finds the rows and cells of delimited text, without unquoting or copying them."""
 
-from fastgeo._core.kernels cimport FG_INVALID
+from fastgeo._core.kernels cimport FG_INVALID, FG_NONE
 from fastgeo._core.scan cimport (
     BLANK,
     EXTRA_CELLS,
@@ -13,6 +13,7 @@ from fastgeo._core.scan cimport (
     find,
     past,
     read_integer,
+    skip_space,
 )
 from libc.stdint cimport uint8_t
 
@@ -88,8 +89,12 @@ cdef class CellScanner(Scanner):
             place = past(cell.stop, end)
         if count > self.width:
             row.shape = EXTRA_CELLS
+        elif count == 1 and skip_space(start, row.insert) == row.insert:
+            row.shape = BLANK
+            for column in range(self.column_count):
+                row.found[column].family = FG_NONE
         else:
-            row.shape = BLANK if count == 1 and row.insert == start else <int>(self.width - count)
+            row.shape = self.width - count
         return place
 
     def whole_rows(self, const uint8_t[::1] data):

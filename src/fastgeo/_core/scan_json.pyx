@@ -17,6 +17,7 @@ from fastgeo._core.scan cimport (
     nothing,
     past,
     read_integer,
+    skip_space,
 )
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
@@ -28,12 +29,6 @@ cdef enum:
 
 MAX_DEPTH = DEEPEST
 MAX_PATH_BYTES = PATH_BYTES
-
-
-cdef inline Cursor skip_space(Cursor place, Cursor end) noexcept nogil:
-    while place < end and place[0] <= b" ":
-        place += 1
-    return place
 
 
 cdef inline Cursor string_end(Cursor place, Cursor end, bint *escaped) noexcept nogil:

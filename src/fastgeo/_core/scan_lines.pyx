@@ -1,7 +1,19 @@
 """Finds the client's address in a plain log line."""
 
-from fastgeo._core.kernels cimport FG_INVALID, FG_NONE, FG_V4, FG_V6
-from fastgeo._core.scan cimport MOST_COLUMNS, Cursor, Found, Row, Scanner, before_return, find, nothing, past
+from fastgeo._core.kernels cimport FG_INVALID, FG_NONE, FG_V4, FG_V6, fg_prefetch
+from fastgeo._core.scan cimport (
+    BLANK,
+    MOST_COLUMNS,
+    Cursor,
+    Found,
+    Row,
+    Scanner,
+    before_return,
+    find,
+    nothing,
+    past,
+    skip_space,
+)
 from fastgeo._core.scan_words cimport Match, address_at, after, drop_port, fits, follows, next_address, next_word
 
 
@@ -126,7 +138,12 @@ cdef class LineScanner(Scanner):
     cdef Cursor scan_row(self, Cursor start, Cursor end, Row *row) noexcept nogil:
         cdef Cursor newline = find(start, end, b"\n")
         cdef size_t column
+        if end - start > 2304:  # another core has just written the block, so ask for it about ten lines ahead
+            for column in range(4):
+                fg_prefetch(start + 2048 + 64 * column)
         row.insert = before_return(start, newline)
+        if skip_space(start, newline) == newline:
+            row.shape = BLANK
         for column in range(self.column_count):
             if self.ordinals[column]:
                 row.found[column] = self.nth(start, row.insert, self.ordinals[column])

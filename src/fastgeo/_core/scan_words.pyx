@@ -1,8 +1,8 @@
 """Picks addresses out of free text. It decides where one may start and end; the kernel decides if it is one."""
 
-from fastgeo._core.kernels cimport FG_V4, fg_address, fg_unmap, kernel
+from fastgeo._core.kernels cimport FG_V4, fg_address, fg_load64, fg_unmap, kernel
 from fastgeo._core.scan cimport byte_before
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
 
 cdef inline bint is_word(uint8_t byte) noexcept nogil:
@@ -13,12 +13,22 @@ cdef inline bint is_hex(uint8_t byte) noexcept nogil:
     return is_digit(byte) or <uint8_t>((byte | 32) - 97) < 6
 
 
+cdef bint follows_colour(Cursor line, Cursor place) noexcept nogil:
+    """Whether a terminal's colour code, such as ESC[1;32m, ends right before `place`."""
+    if not follows(line, place, b"m"):
+        return False
+    place -= 1
+    while place > line and byte_before(place) in b"0123456789;":
+        place -= 1
+    return follows(line, place, b"\x1b[")
+
+
 cdef inline bint continues_name(Cursor line, Cursor start) noexcept nogil:
     """As the numbers do in v1.2.3.4, Chrome/120.0.0.0, libc-2.3.4.5 and rv:1.9.2.3."""
     if start == line:
         return False
     if is_word(byte_before(start)):
-        return True
+        return not follows_colour(line, start)
     if byte_before(start) in b"./-_":
         return start - line > 1 and is_word(byte_before(start - 1))
     return (
@@ -36,11 +46,23 @@ cdef inline bint name_goes_on(Cursor stop, Cursor end) noexcept nogil:
     return is_word(stop[0]) or fits(stop, end, b".0") or fits(stop, end, b".@") or fits(stop, end, b"-@")
 
 
+cdef inline size_t quad_bytes(Cursor start) noexcept nogil:
+    """How many digits and dots begin these eight bytes. A loop's exit would be mispredicted on every line."""
+    cdef uint64_t each = 0x0101010101010101ULL, word = fg_load64(start), low = word & each * 0x7f
+    cdef uint64_t non_digits = (low ^ each * 48) + each * (128 - 10), non_dots = (low ^ each * 46) + each * 127
+    cdef uint64_t others = (non_digits & non_dots | word) & each * 0x80
+    return ((((others - 1) & ~others) >> 7) & each) * each >> 56
+
+
 cdef inline bint v4_at(Cursor start, Cursor end, Match *match) noexcept nogil:
-    cdef Cursor stop = start, limit = start + min(end - start, 16)
+    cdef Cursor stop = start
     cdef uint32_t number = 0
-    while stop < limit and (is_digit(stop[0]) | (stop[0] == b".")):
-        stop += 1
+    if end - start >= 16:
+        stop += quad_bytes(start)
+        stop += quad_bytes(start + 8) * (stop == start + 8)
+    else:
+        while stop < end and (is_digit(stop[0]) or stop[0] == b"."):
+            stop += 1
     while stop > start and byte_before(stop) == b".":
         stop -= 1
     if stop - start < 7 or name_goes_on(stop, end) or not kernel.parse_v4(start, stop - start, &number):
@@ -74,13 +96,24 @@ cdef bint drop_port(Match *match) noexcept nogil:
     return 0 < match.end - stop <= 5 and follows(match.start, stop, b":") and take_v6(match.start, stop - 1, match)
 
 
-cdef inline Cursor end_of_groups(Cursor start, Cursor end) noexcept nogil:
-    while start < end and (is_hex(start[0]) or start[0] in b":."):
-        start += 1
-    return start
+cdef inline bint follows_group(Cursor line, Cursor start) noexcept nogil:
+    """As does the tail of a key's fingerprint, but not the address in src:2001:db8::1."""
+    if not follows(line, start, b":"):
+        return False
+    cdef Cursor place = start - 1
+    while place > line and start - place < 5 and is_hex(byte_before(place)):
+        place -= 1
+    if place == start - 1:
+        return follows(line, place, b":")
+    return place == line or not is_word(byte_before(place))
 
 
-cdef bint v6_between(Cursor start, Cursor stop, Cursor end, Match *match) noexcept nogil:
+cdef bint v6_at(Cursor start, Cursor end, Match *match) noexcept nogil:
+    cdef Cursor stop = start
+    while stop < end and (is_hex(stop[0]) or stop[0] in b":."):
+        stop += 1
+        if stop - start > 64:  # longer than any address and port
+            return False
     while stop > start and byte_before(stop) == b".":
         stop -= 1
     if stop - start < 3 or name_goes_on(stop, end):
@@ -101,23 +134,18 @@ cdef bint address_at(Cursor line, Cursor start, Cursor end, Match *match) noexce
         start += 1
     if continues_name(line, start):
         return False
-    return v4_at(start, end, match) or v6_between(start, end_of_groups(start, end), end, match)
+    return v4_at(start, end, match) or v6_at(start, end, match)
 
 
 cdef bint next_address(Cursor line, Cursor start, Cursor end, Match *match) noexcept nogil:
-    cdef Cursor groups_end = start
     while start < end:
         if (is_hex(start[0]) or start[0] == b":") and not continues_name(line, start):
-            if v4_at(start, end, match):
+            if v4_at(start, end, match) or (not follows_group(line, start) and v6_at(start, end, match)):
                 return True
-            # Once for each run of groups, or the tail of a key's fingerprint would pass.
-            if start >= groups_end and (start[0] != b":" or fits(start, end, b"::")):
-                groups_end = end_of_groups(start, end)
-                if v6_between(start, groups_end, end, match):
-                    return True
         if not is_word(start[0]):
             start += 1
             continue
-        while start < end and is_word(start[0]):
+        start += 1
+        while start < end and is_word(start[0]) and not follows_colour(line, start):
             start += 1
     return False

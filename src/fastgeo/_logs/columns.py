@@ -18,7 +18,11 @@ _ADDRESS_NAME = re.compile(
 _INTEGER = re.compile(r"\d{1,10}(\.0)?")
 
 
-class NoAddressColumn(InputError):
+class UnclearColumn(InputError):
+    """The user has to say which column is meant."""
+
+
+class NoAddressColumn(UnclearColumn):
     """More rows might still show one."""
 
 
@@ -58,13 +62,15 @@ def _guess(columns: Sequence[Column]) -> int:
             sure.append(number)
         elif count or is_named:
             possible.append(number)
-    found = sure or possible
+    named = [number for number in sure + possible if names_addresses(columns[number].name)]
+    # Versions such as 1.2.3.4 must not win over an `ip` column that begins with junk.
+    found = (sure if set(sure) & set(named) else sorted(sure + named)) or possible
     if not found:
         names = suggest("", [column.name for column in columns])
         raise NoAddressColumn(f"no column holds addresses in its first rows; name one with --ip-column ({names})")
     if len(found) > 1:
         names = " and ".join(clip(columns[number].name) for number in found[:8])
-        raise InputError(f"addresses may be in {names}; choose with --ip-column")
+        raise UnclearColumn(f"addresses may be in {names}; choose with --ip-column")
     return found[0]
 
 

@@ -22,6 +22,8 @@ Result = TypeVar("Result")
 MAX_ROW_BYTES = 16 << 20
 # Large enough to hide Python's work on a block, small enough to stay in cache until it is scanned.
 BLOCK_BYTES = 2 << 20
+# Short rows get smaller blocks, as each row may grow to many times its length.
+BLOCK_ROWS = 1 << 15
 HEAD_BYTES = 256 << 10
 # A pipe that is silent for this long has sent all it has for now.
 _PAUSE_SECONDS = 0.1
@@ -120,6 +122,7 @@ class Input:
         """Each block ends in a line feed. Text in place of one says what is wrong with the next row."""
         read_into = self._stream.readinto1 if self.is_live else self._stream.readinto
         buffer = np.frombuffer(self.head[skipped:], np.uint8)
+        block_bytes = min(BLOCK_BYTES, BLOCK_ROWS * (1 + len(self.head) // (1 + self.head.count(b"\n"))))
         filled, is_finished = len(buffer), self.is_finished
         while filled or not is_finished:
             if is_finished and buffer[filled - 1] != ord("\n"):
@@ -136,8 +139,8 @@ class Input:
                 return
             if is_finished:
                 return
-            if len(buffer) - filled < BLOCK_BYTES // 2:
-                rest, buffer = buffer[:filled], np.empty(filled + BLOCK_BYTES, np.uint8)
+            if len(buffer) - filled < block_bytes // 2:
+                rest, buffer = buffer[:filled], np.empty(filled + max(filled, block_bytes), np.uint8)
                 buffer[:filled] = rest
             with self._reading():
                 count = read_into(buffer[filled : MAX_ROW_BYTES + 1].data)
@@ -163,9 +166,11 @@ class Input:
 
 
 def open_each(paths: Iterable[str], advance: Callable[[int], None]) -> Iterator[Input]:
-    """The inputs that are not empty. Each is closed when the next is asked for."""
+    """The inputs that are not blank. Each is closed when the next is asked for."""
+    # Once it has freed a block this large, glibc reuses smaller ones, instead of having their pages zeroed again.
+    np.empty(30 << 20, np.uint8)
     for path in paths:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             source = Input(path, file, advance)
-            if source.head.removeprefix(codecs.BOM_UTF8):
+            if not source.is_finished or source.sample().strip():
                 yield source

@@ -15,7 +15,7 @@ from fastgeo._core.scan_json import MAX_DEPTH, MAX_PATH_BYTES, JsonScanner
 from fastgeo._core.scan_lines import LineScanner
 from fastgeo._errors import clip, suggest
 from fastgeo._logs import columns
-from fastgeo._logs.columns import Column, NoAddressColumn
+from fastgeo._logs.columns import Column, NoAddressColumn, UnclearColumn
 from fastgeo._logs.inputs import HEAD_BYTES, Input, InputError
 from fastgeo._schema import folded
 from fastgeo._snapshot import Snapshot
@@ -26,6 +26,7 @@ SAMPLE_ROWS = 1000
 
 _SNIFFED_ROWS = 50
 _ACCESS_LOG_TIME = re.compile(r"\s\[\d\d/\w{3}/\d{4}:")
+_LONG_NUMBER = re.compile(r"\d{8,10}(\.0)?")
 _UNREADABLE = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16 text; convert it first with `iconv -f UTF-16 -t UTF-8`",
     (b"PK\x03\x04",): "a zip archive or a workbook; unpack it, or save it as CSV",
@@ -85,18 +86,21 @@ def _table(sample: bytes, delimiter: str, wanted: Sequence[str], most_rows: int)
     first = next((number for number, row in enumerate(rows) if any(map(columns.holds_address, row[2]))), len(rows))
     widths = Counter(len(cells) for *_, cells in rows[first:] or rows[::-1])
     width = max(widths, key=widths.__getitem__, default=1)
+    # Where no address is written as text, the data starts with the first integer that could be one.
+    data_starts = (start for start, _, cells in rows if first == len(rows) and any(map(_LONG_NUMBER.fullmatch, cells)))
+    data_start = next(data_starts, len(sample))
     wanted_names = {folded(name) for name in wanted if not name.isdecimal()}
 
     def rank(row: SampleRow) -> tuple[bool, ...]:
         """All false for a row that is no header. A title is narrower, or padded with empty cells."""
         cells = row[2]
+        if cells[0].startswith("#") and len(cells) != width:  # as Zeek's #fields, whose names are one column off
+            return (False,)
         filled = sum(map(bool, cells))
         is_named = (len(cells) > 1 or width == 1) and any(
             folded(cell) in wanted_names or columns.names_addresses(cell) for cell in cells
         )
-        is_wide = (
-            len(cells) == width and 2 * filled > width and not all(re.fullmatch(r"[\d.]*", cell) for cell in cells)
-        )
+        is_wide = len(cells) == width and 2 * filled > width and row[0] < data_start and not "".join(cells).isdigit()
         return is_named and len(cells) >= width and filled > 1, is_named and filled > 1, is_named, is_wide
 
     header = max(rows[: min(first, _SNIFFED_ROWS)], key=rank, default=None)
@@ -135,7 +139,8 @@ def _is_surely_table(table: _Table, wanted: Sequence[str]) -> bool:
 
 def _delimited(sample: bytes, format: str | None, request: Request) -> Layout | None:
     wanted = request.ip_columns
-    tables = [_table(sample, delimiter, wanted, _SNIFFED_ROWS) for delimiter in ("\t" if format == "tsv" else ",\t;|")]
+    delimiters = "\t" if request.format == "tsv" else "\t,;|" if format == "tsv" else ",\t;|"
+    tables = [_table(sample, delimiter, wanted, _SNIFFED_ROWS) for delimiter in delimiters]
     best = max(tables, key=lambda table: (_is_surely_table(table, wanted), table.width))
     if not (format or _is_surely_table(best, wanted)):
         return None
@@ -247,7 +252,8 @@ def detect(source: Input, request: Request) -> Layout:
             if isinstance(error, NoAddressColumn) and not source.is_finished and len(source.head) < HEAD_BYTES:
                 source.extend_head()
                 continue
-            raise source.error(str(error)) from None
+            hint = ", or read plain lines with --format log" if isinstance(error, UnclearColumn) else ""
+            raise source.error(f"{error}{hint}") from None
         if source.head.startswith(codecs.BOM_UTF8):
             layout.preamble = codecs.BOM_UTF8 + layout.preamble
         return layout

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from fastgeo._answers import Answers
 from fastgeo._core import splice
-from fastgeo._core.scan import Rows, Scanner, Shape
+from fastgeo._core.scan import Rows, Shape
 from fastgeo._logs import columns, layouts, spelling
 from fastgeo._logs.added import AddedText
-from fastgeo._logs.inputs import Input
+from fastgeo._logs.inputs import MAX_ROW_BYTES, Input, InputError
 from fastgeo._logs.layouts import Layout, Request
 from fastgeo._logs.search import Outcomes, Searcher, blank_count
 
@@ -82,6 +82,8 @@ class Enrichment:
         return header + added.encode(errors="replace") + (layout.preamble[len(header) :] or b"\n")
 
     def text(self, rows: Rows) -> NDArray[np.uint8]:
+        if rows.shapes.clip(0).sum() > 4 * MAX_ROW_BYTES:
+            raise InputError("the rows have far fewer cells than the header; is this a table at all? See --format")
         texts, blank = [], blank_count(rows)
         for column, added in enumerate(self._added):
             answers = self.answers(column, rows.families[column], rows.addresses[column], blank)
@@ -134,7 +136,7 @@ def copy(
             first = layout, source.name
             check_format(layout.format)
             _write(output, rewrite.begin(layout))
-        scanner: Scanner = layout.scanner([*chain(*rewrite.names)])
+        scanner = layout.scanner([*chain(*rewrite.names)])
         for text in source.map_rows(scanner, len(layout.preamble), rewrite.text):
             _write(output, text.data)
     return None

@@ -67,7 +67,7 @@ class Outcomes:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def add(self, families: NDArray[np.uint8], blank: int = 0, found: int = 0) -> None:
-        """`blank` of the rows are empty lines between a table's rows."""
+        """`blank` of the rows are blank lines, which do not count."""
         empty, junk = (int(np.count_nonzero(families == family)) for family in (NONE, INVALID))
         with self._lock:
             self.rows += len(families) - blank
