@@ -27,9 +27,14 @@ import pyarrow as pa
 import fastgeo
 from fastgeo import _file
 from fastgeo._addresses import parse_many
-from fastgeo._core import kernels, search
+from fastgeo._core import kernels, search, splice
 from fastgeo._core.cells import Form, parse_cells
 from fastgeo._core.mmdb_tree import Tree
+from fastgeo._core.scan import Scanner
+from fastgeo._core.scan_cells import CellScanner
+from fastgeo._core.scan_json import JsonScanner
+from fastgeo._core.scan_lines import LineScanner
+from fastgeo._core.tally import Tally
 
 RELEASED = Path(__file__).parent.parent / "tests/released/version-1.fgeo"
 SCRATCH = Path(tempfile.gettempdir()) / f"fastgeo-fuzz-{os.getpid()}"
@@ -37,6 +42,16 @@ SPELLINGS = [
     *(b"1.2.3.4", b"192.168.100.200:65535", b"::", b"2001:db8::1", b"[fe80::1%eth0]:443", b"::ffff:10.20.30.40"),
     *(b"1234:5678:9abc:def0:1234:5678:9ABC:DEF0", b"1:2:3:4:5:6:7.8.9.10", b" 10.0.0.0 / 255.0.0.0 # x", b"10.1.*.*"),
     *(b"010.001.000.001\xe2\x80\x9350", b"340282366920938463463374607431768211455", b"3.23E+09", b"2001:db8::/32"),
+]
+LOG_LINES = [
+    b'10.0.0.1 - - [02/Jan/2027:10:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "Chrome/120.0.0.0" "8.8.8.8, ::1, 10.0.0.2"',
+    b'example.com:443 2001:db8::1 - - [02/Jan/2027:10:00:00 +0000] "GET /\\" HTTP/1.1" 200 5\r',
+    b"Jan  2 10:00:00 10.0.0.5 sshd[1]: Invalid user 8.8.8.8 from 203.0.113.9 port 22",
+    b"<13>1 2027-01-02T10:00:00Z host haproxy[7]: 2001:db8::1:4433 [02/Jan/2027:10:00:00.000] in out/a 0/0/1 200",
+    b"2027/01/02 10:00:00 [error] 1#1: *5 open() failed, client: 203.0.113.9, server: a",
+    b'{"a": [1, {"ip": "\\u0031.2.3.4"}], "client": {"ip": "1.2.3.4, 10.0.0.1"}, "ip": 16909060, "city": null}',
+    b'007,"1.2.3.4","a ""quoted""\ncell",16909060',
+    b"x;[::1]:80\t;1.2.3.4\t;4294967295.0",
 ]
 ADDRESSES = ["0.0.0.0", "10.0.0.1", "10.0.1.70", "255.255.255.255", "::", "2001:db8::101", "ffff::", "::1%x", None]
 _mprotect = ctypes.CDLL(None).mprotect
@@ -191,7 +206,33 @@ def mmdb(chance: Random) -> None:
         assert starts.tolist() == sorted(set(starts.tolist())) and starts[0].tolist() == (0, 0)
 
 
-TARGETS = {target.__name__: target for target in (addresses, index_file, mmdb)}
+def log_scanner(chance: Random) -> None:
+    """Whatever the bytes, the rows tile them, and splicing loses none."""
+    lines = [
+        mutated(chance.choice(LOG_LINES), LOG_LINES + SPELLINGS, chance) for _ in range(chance.choice([1, 2, 200]))
+    ]
+    data = guarded(b"\n".join(lines) + chance.choice([b"\n", b"\n", b""]), chance)
+    proxies = chance.choice([None, sound_index()._slot.current()])
+    cells = CellScanner(chance.choice(b",;\t"), chance.random() < 0.5, 4, [(1, False), (3, True)], proxies)
+    cells.split(data, 50)
+    for scanner in (LineScanner([0, 2], proxies), JsonScanner(["client.ip", "ip"], ["city"], proxies), cells):
+
+        def scan(scanner: Scanner = scanner) -> tuple[Any, ...]:
+            assert 0 <= scanner.whole_rows(data) <= len(data)
+            rows = scanner.scan(data)
+            starts = np.concatenate([[0], rows.ends[:-1]])[: len(rows.ends)]
+            assert (starts <= rows.inserts).all() and (rows.inserts <= rows.ends).all()
+            assert splice.keep_rows(rows, np.ones(len(rows.ends), np.uint8)).tobytes() == data.tobytes()
+            spliced = splice.add_text(rows, np.full((2, len(rows.ends)), b",new", object), ord(","))
+            tally = Tally()
+            tally.add(rows.families[0], rows.addresses[0])
+            assert tally.counts()[2].sum() == (rows.families[0] >= 4).sum()
+            return spliced.tobytes(), rows.families.tolist(), rows.addresses[rows.families >= 4].tolist()
+
+        with_each_kernel(scan)
+
+
+TARGETS = {target.__name__: target for target in (addresses, log_scanner, index_file, mmdb)}
 
 
 def run(name: str, first_seed: int, rounds: int, seconds: float) -> None:
