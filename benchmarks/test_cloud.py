@@ -42,7 +42,7 @@ JOIN_GROWTH = Goal("Bucketed join with ten times the log", 10, at_most=True)
 SCALE = float(os.getenv("FASTGEO_BENCH_SCALE", "1"))
 EXPORTED_RANGES = int(10_000_000 * SCALE)
 LOADED_RANGES = int(30_000 * SCALE)
-JOINED_ROWS = int(300_000 * SCALE**0.5)
+JOINED_ROWS = int(400_000 * SCALE**0.5)
 
 
 @cache
@@ -202,6 +202,13 @@ def join(spark, index_path, log_rows, query=None):
     return enrich
 
 
+@pytest.mark.parametrize("contender", ["fastgeo", "a tenth of the log"])
+def test_join_growth(timed, spark, index_path, contender):
+    """It comes first, so that both sides of the next test find the JVM warm."""
+    enrich = join(spark, index_path, JOINED_ROWS * (10 if contender == "fastgeo" else 1))
+    timed(JOIN_GROWTH, f"{10 * JOINED_ROWS:,} log rows", contender, enrich, rounds=3)
+
+
 @pytest.mark.parametrize("contender", ["fastgeo", "the tutorial's join"])
 def test_join(timed, spark, index_path, contender):
     """The tutorial's join is spared its two UDF calls for every pair of rows."""
@@ -213,9 +220,3 @@ def test_join(timed, spark, index_path, contender):
     enrich = join(spark, index_path, JOINED_ROWS, None if ours else tutorial)
     case = f"{JOINED_ROWS:,} log rows, {JOINED_ROWS:,} ranges"
     timed(JOIN, case, contender, enrich, rounds=7 if ours else 1, warm_up=ours)
-
-
-@pytest.mark.parametrize("contender", ["fastgeo", "a tenth of the log"])
-def test_join_growth(timed, spark, index_path, contender):
-    enrich = join(spark, index_path, JOINED_ROWS * (10 if contender == "fastgeo" else 1))
-    timed(JOIN_GROWTH, f"{10 * JOINED_ROWS:,} log rows", contender, enrich, rounds=3)

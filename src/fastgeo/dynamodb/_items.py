@@ -69,7 +69,8 @@ def _big_endian(addresses: Addresses) -> NDArray[np.bytes_]:
     return addresses.view(np.uint64).astype(">u8").view("S16")
 
 
-def _key_text(family: int, addresses: Addresses) -> pa.Array:
+def _key_values(family: int, addresses: Addresses) -> pa.Array:
+    """Numbers, which joining spells, for IPv4; base64 for IPv6."""
     if family == 4:
         return pa.array(addresses["low"])
     # Padded to 18 bytes, each address ends on a whole base64 group, so one call encodes them all.
@@ -127,6 +128,7 @@ class Items:
     def __init__(self, pieces: Pieces, records: Records) -> None:
         self.pieces, self._records = pieces, records
         self.family, self.layout = pieces.family, LAYOUTS[pieces.family]
+        # The head is a number of up to 3 digits, and an IPv4 address one of up to 10.
         self._key_bytes = len(HEAD + self.layout.start + self.layout.last) + 3 + 2 * (6 if self.family == 4 else 16)
         if len(large := np.flatnonzero((records.sizes > MOST_ITEM_BYTES - self._key_bytes)[pieces.records])):
             start = address_text(self.family, pieces.take(large[:1]).firsts)[0].as_py()
@@ -170,9 +172,9 @@ class Items:
             f'{before}{{"{HEAD}":{{"N":"',
             pa.array(self.pieces.buckets[rows]),
             f'"}},"{self.layout.start}":{{"{kind}":"',
-            _key_text(self.family, firsts),
+            _key_values(self.family, firsts),
             f'"}},"{self.layout.last}":{{"{kind}":"',
-            _key_text(self.family, lasts),
+            _key_values(self.family, lasts),
             '"}',
             *self._records.json_columns(records),
             f',"{FIELDS}":{{"S":"{self._records.description}"}}}}{after}',

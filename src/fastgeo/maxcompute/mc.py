@@ -9,18 +9,27 @@ import re
 from odps.udf import annotate
 
 # No leading zeros: 010 is octal to some programs.
-QUAD = r"\.".join([r"(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"] * 4)
+OCTETS = {str(number): number for number in range(256)}
 # Logs also write 1.2.3.4:443 and ::ffff:1.2.3.4.
-ADDRESS = re.compile("(::[fF]{4}:)?" + QUAD + r"(?::([0-9]{1,5}))?\Z")
+DRESSED = re.compile(r"(?:::[fF]{4}:([0-9.]+)|([0-9.]+)(?::([0-9]{1,5}))?)\Z")
+
+
+def quad_to_int(text):
+    try:
+        a, b, c, d = text.split(".")
+        return OCTETS[a] << 24 | OCTETS[b] << 16 | OCTETS[c] << 8 | OCTETS[d]
+    except (KeyError, ValueError):
+        return None
 
 
 @annotate("string->bigint")
 class IPtoInt(object):  # noqa: UP004
     def evaluate(self, ip):
-        match = None if ip is None else ADDRESS.match(ip.strip(" \t\n\v\f\r"))
-        if match is None:
+        if ip is None:
             return None
-        mapped, a, b, c, d, port = match.groups()
-        if port and (mapped or int(port) > 65535):
-            return None
-        return int(a) << 24 | int(b) << 16 | int(c) << 8 | int(d)
+        number = quad_to_int(ip)
+        if number is None:
+            match = DRESSED.match(ip.strip(" \t\n\v\f\r"))
+            if match and int(match.group(3) or 0) <= 65535:
+                return quad_to_int(match.group(1) or match.group(2))
+        return number
