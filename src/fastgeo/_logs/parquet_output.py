@@ -25,7 +25,8 @@ from fastgeo._threads import map_in_order
 
 # A group's new columns are made in one piece. A file with larger groups is cut into smaller ones.
 MOST_GROUP_ROWS = 5 << 18
-_MOST_ROWS_IN_HAND = 2 << 20
+# Each thread holds a group, so only small ones are worked on side by side.
+_MOST_THREADED_GROUP_ROWS = 1 << 18
 
 _MAGIC = b"PAR1"
 _ARROW_SCHEMA = b"ARROW:schema"
@@ -115,7 +116,7 @@ class _Appender:
 
     def write(self, table: Table) -> None:
         groups = [(number, group) for number, group in enumerate(_footer(table.raw)[_ROW_GROUPS]) if group[_GROUP_ROWS]]
-        spread: Any = map_in_order if table.most_group_rows * 8 <= _MOST_ROWS_IN_HAND else map
+        spread: Any = map_in_order if table.most_group_rows <= _MOST_THREADED_GROUP_ROWS else map
         files = spread(partial(self._new_columns, table), [number for number, _ in groups])
         for (_, group), file in zip(groups, files, strict=True):
             (added,), start = _footer(file)[_ROW_GROUPS], self._position
