@@ -37,6 +37,7 @@ LINES = [
     (f"{SSHD}Invalid user x from 8.8.8.8 port 1 from {CLIENT} port 22", CLIENT),
     (f"{SSHD}Failed password for invalid user 8.8.8.8 from 2001:db8::1 port 22 ssh2", "2001:db8::1"),
     (f"{SSHD}Connection closed by invalid user 8.8.8.8 {CLIENT} port 22 [preauth]", CLIENT),
+    (f"{SSHD}Connection closed by invalid user 8.8.8.8 port 1 version {CLIENT} port 22", CLIENT),
     (f"{SSHD}Received disconnect from {CLIENT} port 22:11: bye from 8.8.8.8 port 1", CLIENT),
     (f"{SSHD}Connection from {CLIENT} port 50000 on 10.0.0.1 port 22", CLIENT),
     (f"{SSHD}pam_unix(sshd:auth): authentication failure; uid=0 ruser= rhost={CLIENT}  user=8.8.8.8", CLIENT),

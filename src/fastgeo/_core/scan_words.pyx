@@ -31,12 +31,14 @@ cdef inline bint continues_name(Cursor line, Cursor start) noexcept nogil:
         return not follows_colour(line, start)
     if byte_before(start) in b"./-_":
         return start - line > 1 and is_word(byte_before(start - 1))
+    return follows(line, start, b"rv:")
+
+
+cdef inline bint is_called_version(Cursor line, Cursor start, Cursor stop, Cursor end) noexcept nogil:
+    """Not if a port follows, or an ssh client could hide behind the user name "version"."""
     return (
-        follows(line, start, b"rv:")
-        or follows(line, start, b"ersion ")
-        or follows(line, start, b"ersion=")
-        or follows(line, start, b"ersion: ")
-    )
+        follows(line, start, b"ersion ") or follows(line, start, b"ersion=") or follows(line, start, b"ersion: ")
+    ) and not fits(stop, end, b" port 0")
 
 
 cdef inline bint name_goes_on(Cursor stop, Cursor end) noexcept nogil:
@@ -54,7 +56,7 @@ cdef inline size_t quad_bytes(Cursor start) noexcept nogil:
     return ((((others - 1) & ~others) >> 7) & each) * each >> 56
 
 
-cdef inline bint v4_at(Cursor start, Cursor end, Match *match) noexcept nogil:
+cdef inline bint v4_at(Cursor line, Cursor start, Cursor end, Match *match) noexcept nogil:
     cdef Cursor stop = start
     cdef uint32_t number = 0
     if end - start >= 16:
@@ -66,6 +68,8 @@ cdef inline bint v4_at(Cursor start, Cursor end, Match *match) noexcept nogil:
     while stop > start and byte_before(stop) == b".":
         stop -= 1
     if stop - start < 7 or name_goes_on(stop, end) or not kernel.parse_v4(start, stop - start, &number):
+        return False
+    if is_called_version(line, start, stop, end):
         return False
     match[0] = Match(start, stop, Found(FG_V4, fg_address(0, number)))
     return True
@@ -134,13 +138,13 @@ cdef bint address_at(Cursor line, Cursor start, Cursor end, Match *match) noexce
         start += 1
     if continues_name(line, start):
         return False
-    return v4_at(start, end, match) or v6_at(start, end, match)
+    return v4_at(line, start, end, match) or v6_at(start, end, match)
 
 
 cdef bint next_address(Cursor line, Cursor start, Cursor end, Match *match) noexcept nogil:
     while start < end:
         if (is_hex(start[0]) or start[0] == b":") and not continues_name(line, start):
-            if v4_at(start, end, match) or (not follows_group(line, start) and v6_at(start, end, match)):
+            if v4_at(line, start, end, match) or (not follows_group(line, start) and v6_at(start, end, match)):
                 return True
         if not is_word(start[0]):
             start += 1
