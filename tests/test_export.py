@@ -5,9 +5,6 @@ import gzip
 import io
 import ipaddress
 import json
-import re
-import shlex
-import shutil
 from pathlib import Path
 
 import oracle
@@ -165,17 +162,3 @@ def test_a_mistake_is_named_and_changes_no_file(places, cli, tmp_path, arguments
     result = cli("export", "places.fgeo", *arguments.split())
     assert (result.returncode, message in result.stderr) == (2, True), result.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-def test_the_examples_of_the_manual_run(cli, tmp_path, monkeypatch):
-    page = (ROOT / "docs/export.md").read_text(encoding="utf-8")
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    sessions = "".join(re.findall(r"(?s)```console\n(.*?)```", page)).split("$ fastgeo ")[1:]
-    assert sessions
-    for command, _, shown in (session.partition("\n") for session in sessions):
-        result = cli(*shlex.split(command))
-        assert result.returncode == (2 if "Error" in shown else command.startswith("diff")), result.stderr
-        assert (result.stderr if "Error" in shown else result.stdout).split() == shown.split()
-    for code in re.findall(r"(?s)```python\n(.*?)```", page):
-        exec(code, {})

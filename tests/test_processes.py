@@ -24,8 +24,6 @@ from engine_cases import (
 
 import fastgeo
 
-kills_the_worker = pytest.mark.xfail(run=False, reason="the error is raised while unpickling, which hangs a Pool")
-
 
 @pytest.fixture(scope="module", params=["fork", "spawn"])
 def pool(request):
@@ -67,7 +65,6 @@ def test_a_relative_path_survives_a_change_of_folder(pool, tmp_path, monkeypatch
     assert call(pool, fastgeo.Index.open(save_city("a.fgeo", "Here")).lookup, "10.0.0.1") == {"city": "Here"}
 
 
-@kills_the_worker
 @pytest.mark.parametrize(("change", "message"), [("replace", "holds another index"), ("remove", "every worker")])
 def test_other_content_at_the_path_fails_the_task_and_not_the_pool(pool, tmp_path, change, message):
     path = save_city(tmp_path / "a.fgeo", "Old")
@@ -79,7 +76,6 @@ def test_other_content_at_the_path_fails_the_task_and_not_the_pool(pool, tmp_pat
     assert call(pool, answers, sites()) == answers(sites())
 
 
-@kills_the_worker
 def test_other_content_at_the_path_fails_an_executor_task(tmp_path):
     index = fastgeo.Index.open(save_city(tmp_path / "a.fgeo", "Old"))
     save_city(tmp_path / "a.fgeo", "New")

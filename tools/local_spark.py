@@ -2,10 +2,12 @@
 
 import os
 import sys
+import tempfile
 
 from pyspark.sql import SparkSession
 
 LOOPBACK = "127.0.0.1"
+_WAREHOUSE = tempfile.TemporaryDirectory(prefix="fastgeo-warehouse-")
 
 
 def start(master: str, settings: dict[str, str]) -> SparkSession:
@@ -14,6 +16,7 @@ def start(master: str, settings: dict[str, str]) -> SparkSession:
         "spark.driver.bindAddress": LOOPBACK,
         "spark.driver.host": LOOPBACK,
         "spark.connect.grpc.binding.address": LOOPBACK,
+        "spark.sql.warehouse.dir": _WAREHOUSE.name,
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }

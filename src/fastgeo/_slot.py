@@ -46,8 +46,9 @@ def _load_once(origin: Origin, signature: Signature) -> Snapshot:
 
 class Slot(SlotBase):
     snapshot: Snapshot | None
+    _why_closed = "the index is closed"
 
-    def __init__(self, snapshot: Snapshot, origin: Origin | None = None, signature: Signature = ()) -> None:
+    def __init__(self, snapshot: Snapshot | None, origin: Origin | None = None, signature: Signature = ()) -> None:
         super().__init__(snapshot, CHECK_SECONDS if origin and origin.reload else 0)
         self.origin = origin
         self.views: WeakValueDictionary[int, IndexBase] = WeakValueDictionary()
@@ -62,24 +63,37 @@ class Slot(SlotBase):
 
     @classmethod
     def reopen(cls, origin: Origin, checksum: int) -> "Slot":
-        """Opens the very index that another process had open."""
+        """Opens the very index that another process had open, or fails.
+
+        In a pool's worker it fails when first used, as an error while unpickling would leave the pool waiting for ever.
+        """
+        from multiprocessing import parent_process
+
         try:
             signature = _signature(os.stat(origin.path))
+            snapshot = _load(origin)[0] if origin.reload else _load_once(origin, signature)
         except OSError as error:
-            raise IndexFileError(
+            reason = (
                 f"{origin.path} cannot be read in this process ({error.strerror}); "
                 "put the index at the same path on every worker"
-            ) from None
-        snapshot = _load(origin)[0] if origin.reload else _load_once(origin, signature)
-        if snapshot.checksum != checksum:
-            raise IndexFileError(
+            )
+        except IndexFileError as error:
+            reason = str(error)
+        else:
+            if snapshot.checksum == checksum:
+                return cls(snapshot, origin, signature)
+            reason = (
                 f"{origin.path} holds another index in this process (checksum {snapshot.checksum:016x}, "
                 f"not {checksum:016x}); open it again and resubmit the work"
             )
-        return cls(snapshot, origin, signature)
+        if parent_process() is None:
+            raise IndexFileError(reason)
+        slot = cls(None)
+        slot._why_closed = reason
+        return slot
 
     def closed_error(self) -> IndexFileError:
-        return IndexFileError("the index is closed")
+        return IndexFileError(self._why_closed)
 
     def refresh(self) -> None:
         """Switches to the file now at the path if it is new and sound, or else logs why not."""

@@ -200,14 +200,14 @@ def lookup(addresses: tuple[str, ...], table: str, as_json: bool, **aws: str | N
     with reporting_errors():
         service = _connect(8, **aws)
         reader = Table(table, service.client)
-        for batch in filter(None, local_lookup._batches(addresses)):
+        for batch in filter(None, local_lookup.address_batches(addresses)):
             records = dict(service.in_parallel(look_up, set(batch)))
             names |= {name: None for ip in batch for name in records[ip] or ()}
             key = "ip"
             while key in names:
                 key = "query_" + key
             if as_json:
-                click.echo("\n".join(local_lookup._as_json({key: ip, **names, **(records[ip] or {})}) for ip in batch))
+                click.echo("\n".join(local_lookup.json_line({key: ip, **names, **(records[ip] or {})}) for ip in batch))
             else:
                 rows = [[ip, *(r.get(name) if (r := records[ip]) else "-" for name in names)] for ip in batch]
                 click.echo(terminal.table(rows if shown_names == len(names) else [[key, *names], *rows]))

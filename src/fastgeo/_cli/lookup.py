@@ -11,7 +11,7 @@ from fastgeo._cli import options, terminal
 from fastgeo._errors import clip
 
 
-def _batches(addresses: tuple[str, ...]) -> Iterator[list[str]]:
+def address_batches(addresses: tuple[str, ...]) -> Iterator[list[str]]:
     """The arguments, or the lines of standard input as they arrive."""
     if addresses:
         yield list(addresses)
@@ -24,7 +24,7 @@ def _batches(addresses: tuple[str, ...]) -> Iterator[list[str]]:
         yield [rest.decode("utf-8-sig", "replace").strip()]
 
 
-def _as_json(record: dict[str, object]) -> str:
+def json_line(record: dict[str, object]) -> str:
     finite = {name: None if value in (math.inf, -math.inf) else value for name, value in record.items()}
     text = json.dumps(finite, ensure_ascii=False, default=bytes.hex)
     return text if text.isprintable() else json.dumps(finite, default=bytes.hex)
@@ -55,11 +55,11 @@ def command(addresses: tuple[str, ...], index_path: str | None, fields: str | No
     miss = dict.fromkeys(names)
     header: list[list[object]] = [[key, *names]]
     any_found = any_invalid = False
-    for batch in filter(None, _batches(addresses)):
+    for batch in filter(None, address_batches(addresses)):
         matches = index.lookup_many(batch, errors="coerce")
         if as_json:
             click.echo(
-                "\n".join(_as_json({key: ip, **(record or miss)}) for ip, record in zip(batch, matches, strict=True))
+                "\n".join(json_line({key: ip, **(record or miss)}) for ip, record in zip(batch, matches, strict=True))
             )
         else:
             absent = ["-"] * len(names)

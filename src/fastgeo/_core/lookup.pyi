@@ -31,7 +31,7 @@ class SnapshotBase:
 
 class SlotBase:
     snapshot: Any
-    def __init__(self, snapshot: SnapshotBase, check_seconds: float) -> None: ...
+    def __init__(self, snapshot: SnapshotBase | None, check_seconds: float) -> None: ...
     def swap(self, snapshot: SnapshotBase | None) -> None:
         """Replaces the snapshot. None closes the slot for good."""
 

@@ -18,7 +18,7 @@ from fastgeo._threads import map_in_order
 from fastgeo._values import infer
 
 
-def _joined(*parts: pa.Array | str) -> pa.Array:
+def joined(*parts: pa.Array | str) -> pa.Array:
     texts = [pa.scalar(part) if isinstance(part, str) else part for part in (*parts, "")]
     return pc.binary_join_element_wise(*(text.cast(pa.large_string()) for text in texts))
 
@@ -29,9 +29,9 @@ def _write_all(file: BinaryIO, batches: Iterable[pa.Array]) -> None:
         file.write(text[: np.frombuffer(offsets, np.int64)[len(lines)]])
 
 
-def _by_code(values: pa.Array, no_value: str, before: str) -> pa.Array:
+def by_code(values: pa.Array, no_value: str, before: str) -> pa.Array:
     """What to write for each code of a field."""
-    return _joined(before, pa.concat_arrays([pa.array([no_value], values.type), values]))
+    return joined(before, pa.concat_arrays([pa.array([no_value], values.type), values]))
 
 
 def _write_ranges(
@@ -45,8 +45,8 @@ def _write_ranges(
         distinct = pa.array(batch[1].records).dictionary_encode()
         records = distinct.dictionary.to_numpy()
         fields = [text.take(field.codes[records]) for text, field in zip(cells, database.fields.values(), strict=True)]
-        rest = _joined(*fields, closing).take(distinct.indices) if fields else closing
-        return _joined(*opening(*batch), rest)
+        rest = joined(*fields, closing).take(distinct.indices) if fields else closing
+        return joined(*opening(*batch), rest)
 
     _write_all(file, map_in_order(lines, tables.batches(database.families)))
 
@@ -73,19 +73,19 @@ def _csv_column(name: str, attribute: Attribute) -> tuple[str, pa.Array]:
 def write_csv(database: Database, file: BinaryIO) -> None:
     columns = dict(_csv_column(*field) for field in database.fields.items())
     file.write(",".join(_csv_cells(pa.array([*tables.END_COLUMNS, *columns])).to_pylist()).encode() + b"\n")
-    cells = [_by_code(_csv_cells(text), "", ",") for text in columns.values()]
+    cells = [by_code(_csv_cells(text), "", ",") for text in columns.values()]
     _write_ranges(file, database, lambda *batch: _between_commas(tables.end_text(*batch)), cells, "\n")
 
 
 def write_ipdata(database: Database, file: BinaryIO) -> None:
     database = tables.as_ipdata(database)
     cells = [
-        _by_code(_csv_cells(escaped(field.values, hide_padding=True)), "", ",") for field in database.fields.values()
+        by_code(_csv_cells(escaped(field.values, hide_padding=True)), "", ",") for field in database.fields.values()
     ]
     _write_ranges(file, database, lambda *batch: _between_commas(tables.ipdata_ends(*batch)), cells, "\n")
 
 
-def _json_strings(text: pa.Array) -> pa.Array:
+def json_strings(text: pa.Array) -> pa.Array:
     simple = pc.binary_join_element_wise('"', pc.replace_substring_regex(text, r'(["\\])', r"\\\1"), '"', "")
     return respelt(text, pc.match_substring_regex(text, CONTROL + r"|[\t\n\x{2028}\x{2029}]"), json.dumps, simple)
 
@@ -96,7 +96,7 @@ def _json_cells(name: str, attribute: Attribute) -> pa.Array:
     quoted = kind in ("text", "bytes") or (kind == "float64" and not np.isfinite(attribute.values.to_numpy()).all())
     read_kind = "text" if quoted else infer("", text, decimal_commas=False)[0]
     key, text = column(name, attribute, text, read_kind == kind)
-    return _by_code(_json_strings(text) if quoted else text, "null", f",{_json_strings(pa.array([key]))[0]}:")
+    return by_code(json_strings(text) if quoted else text, "null", f",{json_strings(pa.array([key]))[0]}:")
 
 
 def write_jsonl(database: Database, file: BinaryIO) -> None:
@@ -108,4 +108,4 @@ def write_jsonl(database: Database, file: BinaryIO) -> None:
 
 
 def write_cidrs(database: Database, file: BinaryIO) -> None:
-    _write_all(file, (_joined(cidrs, "\n") for cidrs in cidr_batches(database)))
+    _write_all(file, (joined(cidrs, "\n") for cidrs in cidr_batches(database)))

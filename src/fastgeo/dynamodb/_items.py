@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from fastgeo._arrow import address_text
 from fastgeo._buckets import Pieces
 from fastgeo._database import FAMILIES, Addresses, Attribute, Database
-from fastgeo._exports.lines import _by_code, _joined, _json_strings
+from fastgeo._exports.lines import by_code, joined, json_strings
 from fastgeo.dynamodb._layout import FIELDS, HEAD, HEAD_BITS, LAYOUTS, DynamoDBError, Item, describe_fields
 
 Rows = NDArray[np.int64]
@@ -35,23 +35,23 @@ MOST_PREPARED_VALUES = 1 << 18
 def _values_json(type: str, values: pa.Array) -> pa.Array:
     """Each value as {"TYPE":...}. A number that DynamoDB cannot hold exactly travels as text."""
     if type == "text":
-        return _joined('{"S":', _json_strings(values), "}")
+        return joined('{"S":', json_strings(values), "}")
     if type == "bytes":
         encoded = [base64.b64encode(value) for value in values.to_pylist()]
-        return _joined('{"B":"', pa.array(encoded, pa.string()), '"}')
+        return joined('{"B":"', pa.array(encoded, pa.string()), '"}')
     text = values.cast(pa.string())
     if type == "bool":
-        return _joined('{"BOOL":', text, "}")
+        return joined('{"BOOL":', text, "}")
     fits = pc.less_equal(pc.binary_length(text), 38)
     if type == "float64":
         size = np.abs(values.to_numpy())
         fits = pa.array((size >= 1e-130) & (size < 1e126) | (values.to_numpy().view(np.uint64) == 0))
-    return _joined(pc.if_else(fits, '{"N":"', '{"S":"'), text, '"}')
+    return joined(pc.if_else(fits, '{"N":"', '{"S":"'), text, '"}')
 
 
 def _field_json(name: str, type: str, values: pa.Array) -> pa.Array:
     """`,"name":{...}` for no value, and then for each of the values: code k's is at k."""
-    return _by_code(_values_json(type, values), '{"NULL":true}', f",{json.dumps(name, ensure_ascii=False)}:")
+    return by_code(_values_json(type, values), '{"NULL":true}', f",{json.dumps(name, ensure_ascii=False)}:")
 
 
 def _stored_bytes(field: Attribute) -> NDArray[np.int32]:
@@ -168,7 +168,7 @@ class Items:
     def json(self, rows: Rows, before: str = "", after: str = "") -> pa.Array:
         firsts, lasts, records = self.pieces.take(rows)
         kind = self.layout.key_type
-        return _joined(
+        return joined(
             f'{before}{{"{HEAD}":{{"N":"',
             pa.array(self.pieces.buckets[rows]),
             f'"}},"{self.layout.start}":{{"{kind}":"',
