@@ -2,7 +2,6 @@
 
 import re
 import signal
-import sys
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -11,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastgeo._cli import lookup as local_lookup
-from fastgeo._cli import options, terminal
+from fastgeo._cli import answering, options, terminal
 from fastgeo._cli.stored import index_argument, open_stored
-from fastgeo._errors import InvalidAddress, clip, require
+from fastgeo._core.kernels import INVALID
+from fastgeo._core.objects import parse
+from fastgeo._errors import require
 from fastgeo.dynamodb import Table
 from fastgeo.dynamodb._layout import RESTING, DynamoDBError
 from fastgeo.dynamodb._service import Service, reporting_errors
@@ -173,7 +173,7 @@ def export(
 @command.command()
 @click.argument("addresses", nargs=-1)
 @_table_option(required=True)
-@click.option("--json", "as_json", is_flag=True, help="One flat JSON object a line, in place of a table.")
+@answering.json_option
 @_aws_options
 def lookup(addresses: tuple[str, ...], table: str, as_json: bool, **aws: str | None) -> None:
     """Show the fields of each address, reading one item for each.
@@ -184,34 +184,19 @@ def lookup(addresses: tuple[str, ...], table: str, as_json: bool, **aws: str | N
     \b
     fastgeo dynamodb lookup --table geo-ip-range-test 8.8.8.8
     """
-    invalid: list[str] = []
-    names: dict[str, None] = {}
-    shown_names = None
 
-    def look_up(ip: str) -> tuple[str, dict[str, Any] | None]:
+    def read(ip: str) -> tuple[str, dict[str, Any] | None]:
         try:
             return ip, service.patiently(reader.lookup, ip)
-        except InvalidAddress:
-            invalid.append(ip)
-            return ip, None
         except service.client.exceptions.ResourceNotFoundException:
             raise DynamoDBError(f"there is no table {table} in {service.client.meta.region_name}") from None
+
+    def look_up(batch: list[str]) -> tuple[answering.Records, list[str]]:
+        invalid = [ip for ip in batch if parse(ip)[0] == INVALID]
+        records = dict(service.in_parallel(read, set(batch).difference(invalid)))
+        return list(map(records.get, batch)), invalid
 
     with reporting_errors():
         service = _connect(8, **aws)
         reader = Table(table, service.client)
-        for batch in filter(None, local_lookup.address_batches(addresses)):
-            records = dict(service.in_parallel(look_up, set(batch)))
-            names |= {name: None for ip in batch for name in records[ip] or ()}
-            key = "ip"
-            while key in names:
-                key = "query_" + key
-            if as_json:
-                click.echo("\n".join(local_lookup.json_line({key: ip, **names, **(records[ip] or {})}) for ip in batch))
-            else:
-                rows = [[ip, *(r.get(name) if (r := records[ip]) else "-" for name in names)] for ip in batch]
-                click.echo(terminal.table(rows if shown_names == len(names) else [[key, *names], *rows]))
-                shown_names = len(names)
-    for ip in invalid:
-        terminal.note(f"Error: {clip(ip)} is not an IP address")
-    sys.exit(2 if invalid else 0 if names else 1)
+        answering.answer(addresses, look_up, as_json)
