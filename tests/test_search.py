@@ -23,7 +23,7 @@ ROWS = oracle.rows(st.fixed_dictionaries({"label": st.sampled_from("abcdef")}))
 def start_ranking(index):
     """A small index bisects until it has searched enough rows to derive its rank table."""
     index.lookup_many(np.zeros(60_000, np.uint32))
-    assert "v4.rank.nodes" in index._slot.snapshot.sections
+    assert "v4.rank" in index._slot.snapshot.sections
 
 
 @settings(max_examples=60)

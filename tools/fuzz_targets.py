@@ -134,8 +134,8 @@ def index_file(chance: Random) -> None:
     """Damage behind a right checksum may give wrong answers or IndexFileError, and nothing worse."""
     catalog, sections, _ = _file.unpack(sound_index()._slot.current().data, verify=False)
     if chance.random() < 0.1:
-        sections |= search.derive_rank(sections["v4.starts"])
-        sections["v4.rank.nodes"][: 4 << 15].reshape(-1, 4)[:, chance.randrange(4)] = chance.getrandbits(32)
+        sections["v4.rank"] = search.derive_rank(sections["v4.starts"])
+        sections["v4.rank"][chance.randrange(4) : 1 << 16 : chance.choice([2, 3, 4])] = chance.getrandbits(32)
     for name in chance.sample(list(sections), chance.choice([1, 1, 3, 9])):
         damaged = np.frombuffer(overwritten(sections[name].tobytes(), chance), sections[name].dtype)
         sections[name] = np.resize(damaged, chance.randrange(20)) if chance.random() < 0.05 else damaged

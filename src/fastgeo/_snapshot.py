@@ -86,9 +86,8 @@ class Snapshot(SnapshotBase):
         self._section("v6.fine.starts", "u8", 2 * len(self._section("v6.fine.entries", "u4")))
         if "v6.tree" in self.sections:
             self._section("v6.tree", "u8", sum(map(search.padded, search.tree_level_counts(self.v6_count)[1:])))
-        if any(name.startswith("v4.rank.") for name in self.sections):
-            self._section("v4.rank.nodes", "u4", search.RANK_WORDS)
-            self._section("v4.rank.bits", "u8", 4 * len(self._section("v4.rank.totals", "u4", least=1)))
+        if "v4.rank" in self.sections:
+            self._section("v4.rank", "u4", search.RANK_WORDS)
 
     def _read_fields(self) -> dict[str, StoredField]:
         catalog, fields = self.catalog, {}

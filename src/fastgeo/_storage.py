@@ -13,7 +13,7 @@ from fastgeo._database import FAMILIES, Attribute, Boundaries, Database, take_ad
 from fastgeo._errors import SourceError
 from fastgeo._snapshot import MAX_ENTRIES, NUMBER_ELEMENTS, Snapshot
 
-# The rank table takes 8 MB whatever the data. Smaller indexes derive it when they need it.
+# The rank table takes 4 MB whatever the data. Smaller indexes derive it when they need it.
 ENTRIES_WORTH_A_RANK_TABLE = 1_000_000
 
 
@@ -47,9 +47,9 @@ def encode(database: Database) -> _file.Bytes:
         "v6.fine.entries": fine.astype(np.uint32),
         "v6.fine.starts": take_addresses(v6.starts, fine).view(np.uint64),
     }
-    sections |= search.derive_tree(sections["v6.highs"])
+    sections["v6.tree"] = search.derive_tree(sections["v6.highs"])
     if len(v4.starts) >= ENTRIES_WORTH_A_RANK_TABLE:
-        sections |= search.derive_rank(sections["v4.starts"])
+        sections["v4.rank"] = search.derive_rank(sections["v4.starts"])
     for number, attribute in enumerate(database.fields.values()):
         parts = {"codes": _narrowed(attribute.codes, len(attribute.values)), **_value_sections(attribute)}
         sections |= {f"field.{number}.{name}": part for name, part in parts.items()}

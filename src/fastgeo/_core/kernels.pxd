@@ -33,20 +33,17 @@ cdef extern from "fastgeo.h" nogil:
 
     ctypedef struct fg_rank_node:
         uint32_t aligned
-        uint32_t split
-        uint32_t aligned_before
-        uint32_t split_before
+        uint32_t before
 
     ctypedef struct fg_tables:
         uint32_t v4_count
         uint32_t v6_count
-        uint32_t split_count
+        uint32_t record_bytes
+        const void *records
         uint32_t fine_count
         uint32_t level_count
         const uint32_t *v4_starts
         const fg_rank_node *rank_nodes
-        const uint32_t *split_totals
-        const uint64_t *split_bits
         const uint64_t **levels
         uint32_t *level_counts
         const fg_address *fine_starts

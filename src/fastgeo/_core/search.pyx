@@ -15,7 +15,6 @@ from fastgeo._core.kernels cimport (
     fg_block_reset,
     fg_family_bits,
     fg_host_mask,
-    fg_popcount,
     fg_previous,
     fg_rank_node,
     kernel,
@@ -25,7 +24,7 @@ from libc.string cimport memcpy
 
 cnp.import_array()
 
-RANK_WORDS = FG_RANK_NODES * 4
+RANK_WORDS = FG_RANK_NODES * 2
 
 # Deriving the rank table takes a few milliseconds, which is what bisecting this many rows takes.
 cdef Py_ssize_t ROWS_BEFORE_RANKING = 50_000
@@ -33,37 +32,18 @@ cdef Py_ssize_t ROWS_BEFORE_RANKING = 50_000
 
 def derive_rank(const uint32_t[::1] starts):
     nodes_array = np.zeros(RANK_WORDS, np.uint32)
-    totals_array = np.zeros(len(starts) + 1, np.uint32)
-    bits_array = np.zeros(4 * len(totals_array), np.uint64)  # only the pages written are allocated
     cdef fg_rank_node *nodes = <fg_rank_node *>cnp.PyArray_DATA(nodes_array)
-    cdef uint32_t[::1] totals = totals_array
-    cdef uint64_t[::1] bits = bits_array
-    cdef uint32_t start, bit, aligned = 0, split = 0
-    cdef size_t splits = 0
+    cdef uint32_t start, own, before = 0
     cdef Py_ssize_t index
     for index in range(len(starts)):
         start = starts[index]
-        bit = 1u << (start >> 8 & 31)
-        if start & 255 == 0:
-            nodes[start >> 13].aligned |= bit
-            continue
-        if not nodes[start >> 13].split & bit:
-            nodes[start >> 13].split |= bit
-            splits += 1
-            totals[splits] = totals[splits - 1]
-        totals[splits] += 1
-        bits[4 * (splits - 1) + (start >> 6 & 3)] |= <uint64_t>1 << (start & 63)
+        nodes[start >> 13].aligned |= <uint32_t>(start & 255 == 0) << (start >> 8 & 31)
+        nodes[start >> 13].before = (nodes[start >> 13].before + 2) | (start & 255 != 0)
     for index in range(FG_RANK_NODES):
-        nodes[index].aligned_before = aligned
-        nodes[index].split_before = split
-        if nodes[index].aligned | nodes[index].split:
-            aligned += fg_popcount(nodes[index].aligned)
-            split += fg_popcount(nodes[index].split)
-    return {
-        "v4.rank.nodes": nodes_array,
-        "v4.rank.totals": totals_array[:splits + 1],
-        "v4.rank.bits": bits_array[:4 * (splits + 1)],
-    }
+        own = nodes[index].before
+        nodes[index].before = before | own & 1
+        before += own & ~1u
+    return nodes_array
 
 
 def padded(count):
@@ -86,7 +66,7 @@ def derive_tree(highs):
     while len(highs) > FG_TREE_WIDTH:
         highs = pad_level(highs[::FG_TREE_WIDTH])
         levels.append(highs)
-    return {"v6.tree": np.concatenate(levels)}
+    return np.concatenate(levels)
 
 
 cdef class Tables:
@@ -95,12 +75,14 @@ cdef class Tables:
         self.c.v4_count = len(sections["v4.starts"])
         self.c.v4_starts = <const uint32_t *>cnp.PyArray_DATA(sections["v4.starts"])
         self.c.v6_count = len(sections["records"]) - FG_FIRST_POSITION - self.c.v4_count
+        self.c.records = cnp.PyArray_DATA(sections["records"])
+        self.c.record_bytes = sections["records"].itemsize
         self.c.fine_count = len(sections["v6.fine.entries"])
         self.c.fine_entries = <const uint32_t *>cnp.PyArray_DATA(sections["v6.fine.entries"])
         self.c.fine_starts = <const fg_address *>cnp.PyArray_DATA(sections["v6.fine.starts"])
 
         if "v6.tree" not in sections:
-            sections.update(derive_tree(sections["v6.highs"]))
+            sections["v6.tree"] = derive_tree(sections["v6.highs"])
         cdef const uint64_t *keys = <const uint64_t *>cnp.PyArray_DATA(sections["v6.tree"])
         self.c.levels[0] = <const uint64_t *>cnp.PyArray_DATA(sections["v6.highs"])
         for level, count in enumerate(tree_level_counts(self.c.v6_count)):
@@ -110,7 +92,7 @@ cdef class Tables:
                 self.c.levels[level] = keys
                 keys += <size_t>padded(count)
 
-        self.rows_until_ranked = 0 if "v4.rank.nodes" in sections else ROWS_BEFORE_RANKING
+        self.rows_until_ranked = 0 if "v4.rank" in sections else ROWS_BEFORE_RANKING
         self.count_rows(0)
 
     cdef int count_rows(self, Py_ssize_t rows) except -1:
@@ -120,14 +102,10 @@ cdef class Tables:
         self.rows_until_ranked -= rows
         if self.rows_until_ranked > 0:
             return 0
-        if "v4.rank.nodes" not in self.sections:
-            # A thread that got there first keeps its arrays: a search may be reading them.
-            for name, section in derive_rank(self.sections["v4.starts"]).items():
-                self.sections.setdefault(name, section)
-        self.c.split_count = len(self.sections["v4.rank.totals"]) - 1
-        self.c.split_totals = <const uint32_t *>cnp.PyArray_DATA(self.sections["v4.rank.totals"])
-        self.c.split_bits = <const uint64_t *>cnp.PyArray_DATA(self.sections["v4.rank.bits"])
-        self.c.rank_nodes = <const fg_rank_node *>cnp.PyArray_DATA(self.sections["v4.rank.nodes"])
+        if "v4.rank" not in self.sections:
+            # A thread that got there first keeps its array: a search may be reading it.
+            self.sections.setdefault("v4.rank", derive_rank(self.sections["v4.starts"]))
+        self.c.rank_nodes = <const fg_rank_node *>cnp.PyArray_DATA(self.sections["v4.rank"])
         return 0
 
     cdef fg_address v6_start(self, uint32_t entry) noexcept nogil:

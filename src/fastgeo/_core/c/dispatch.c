@@ -46,7 +46,8 @@ size_t fg_find_kernels(const fg_kernel *kernels[FG_MAX_KERNELS]) {
 
 #if defined(__x86_64__) && defined(__GNUC__)
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
-        if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vl"))
+        if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vbmi") &&
+            __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vpopcntdq"))
             kernels[count++] = &fg_kernel_avx512;
         kernels[count++] = &fg_kernel_avx2;
     }

@@ -10,12 +10,16 @@
 #define FG_INLINE static inline __attribute__((always_inline, unused))
 #define fg_prefetch(address) __builtin_prefetch(address)
 #define fg_popcount(bits) ((uint32_t)__builtin_popcountll(bits))
+#define fg_popcount32(bits) ((uint32_t)__builtin_popcount(bits))
 #define fg_leading_zeros(bits) ((uint32_t)__builtin_clzll(bits))
+#define fg_trailing_zeros(bits) ((uint32_t)__builtin_ctzll(bits))
 #else
 #include <intrin.h>
 #define FG_INLINE static __forceinline
 #define fg_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 #define fg_popcount(bits) ((uint32_t)__popcnt64(bits))
+#define fg_popcount32(bits) __popcnt(bits)
+#define fg_trailing_zeros(bits) fg_popcount(((bits) - 1) & ~(bits))
 FG_INLINE uint32_t fg_leading_zeros(uint64_t bits) {
     unsigned long highest;
     _BitScanReverse64(&highest, bits);
@@ -52,22 +56,22 @@ typedef struct {
     fg_address v6[FG_BLOCK];
 } fg_block;
 
-/* 32 neighbouring /24s. `aligned` marks those whose first address starts an entry,
- * `split` those with a start further in; the counts cover all earlier nodes. */
+/* The 32 /24s of one /19. `aligned` marks those whose first address starts an entry. `before` is
+ * twice the number of starts in earlier nodes, plus one if this node has starts inside a /24. */
 typedef struct {
-    uint32_t aligned, split, aligned_before, split_before;
+    uint32_t aligned, before;
 } fg_rank_node;
 
-enum { FG_RANK_NODES = 1 << 19, FG_TREE_WIDTH = 8, FG_TREE_LEVELS = 11 };
+/* The last node is there only for its count. */
+enum { FG_RANK_NODES = (1 << 19) + 1, FG_SCAN_WIDTH = 16, FG_TREE_WIDTH = 8, FG_TREE_LEVELS = 11 };
 
 /* The arrays of one index, as docs/format.md describes them. The counts are trusted;
  * the contents are not, so every position read from them is clamped. */
 typedef struct {
-    uint32_t v4_count, v6_count, split_count, fine_count, level_count;
+    uint32_t v4_count, v6_count, fine_count, level_count, record_bytes;
+    const void *records;
     const uint32_t *v4_starts;
     const fg_rank_node *rank_nodes; /* NULL until derived: IPv4 is then bisected */
-    const uint32_t *split_totals;   /* split_count + 1 */
-    const uint64_t *split_bits;     /* four words for each of those */
     const uint64_t *levels[FG_TREE_LEVELS]; /* level 0 is the starts' high halves */
     uint32_t level_counts[FG_TREE_LEVELS];
     const fg_address *fine_starts;
@@ -97,6 +101,24 @@ FG_INLINE uint64_t fg_load64(const uint8_t *bytes) {
     uint64_t word;
     memcpy(&word, bytes, sizeof word);
     return word;
+}
+
+/* Lists the rows whose flag is 1; `flags` has FG_BLOCK bytes. Appending to a list inside the loop
+ * that finds the rows is simpler but much slower: each later load waits for the store's address. */
+FG_INLINE size_t fg_flagged_rows(uint8_t *flags, size_t count, uint16_t *rows) {
+    size_t listed = 0;
+    if (count == 1) {
+        rows[0] = 0;
+        return flags[0];
+    }
+    memset(flags + count, 0, -count % 64);
+    for (size_t first = 0; first < count; first += 64) {
+        uint64_t bits = 0;
+        for (size_t word = 0; word < 8; word++)
+            bits |= (fg_load64(flags + first + 8 * word) * 0x0102040810204080 >> 56) << 8 * word;
+        for (; bits; bits &= bits - 1) rows[listed++] = (uint16_t)(first + fg_trailing_zeros(bits));
+    }
+    return listed;
 }
 
 FG_INLINE int fg_less(fg_address a, fg_address b) {

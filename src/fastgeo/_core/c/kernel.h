@@ -1,8 +1,9 @@
 /* Compiles the shared parser and search for one instruction set. The including file defines:
  *
- *   KERNEL           its name
- *   try_v4, try_v6   parsers that may decline a valid address, but never accept a wrong one
- *   count_at_most    how many of a tree node's keys are at most a given key
+ *   KERNEL             its name
+ *   try_v4, try_v6     parsers that may decline a valid address, but never accept a wrong one
+ *   count_at_most_32   how many of FG_SCAN_WIDTH keys are at most a given key
+ *   count_at_most_64   the same for the FG_TREE_WIDTH keys of a tree node
  */
 #include "parse.h"
 #include "search.h"

@@ -10,7 +10,15 @@
 #include "parse_scalar.h"
 #include "parse_ssse3.h"
 
-FG_INLINE uint32_t count_at_most_avx2(const uint64_t *keys, uint64_t key) {
+FG_INLINE uint32_t count_at_most_32(const uint32_t *keys, uint32_t key) {
+    __m256i wanted = _mm256_set1_epi32((int32_t)key);
+    __m256i left = _mm256_max_epu32(_mm256_loadu_si256((const __m256i *)keys), wanted);
+    __m256i right = _mm256_max_epu32(_mm256_loadu_si256((const __m256i *)keys + 1), wanted);
+    __m256i at_most = _mm256_packs_epi32(_mm256_cmpeq_epi32(left, wanted), _mm256_cmpeq_epi32(right, wanted));
+    return fg_popcount((uint32_t)_mm256_movemask_epi8(at_most)) / 2;
+}
+
+FG_INLINE uint32_t count_at_most_64(const uint64_t *keys, uint64_t key) {
     /* AVX2 compares signed numbers only; flipping the top bits keeps the unsigned order. */
     __m256i top = _mm256_set1_epi64x(INT64_MIN);
     __m256i wanted = _mm256_xor_si256(_mm256_set1_epi64x((int64_t)key), top);
@@ -23,7 +31,6 @@ FG_INLINE uint32_t count_at_most_avx2(const uint64_t *keys, uint64_t key) {
 #define KERNEL avx2
 #define try_v4 parse_v4_ssse3
 #define try_v6 parse_v6_scalar
-#define count_at_most count_at_most_avx2
 #include "kernel.h"
 
 #ifdef __clang__

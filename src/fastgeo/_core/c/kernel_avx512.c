@@ -2,9 +2,9 @@
 #include <immintrin.h>
 #include <string.h>
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx512bw,avx512vl,avx512vbmi,avx512vbmi2,avx512vpopcntdq,bmi,bmi2,popcnt"))), apply_to = function)
 #else
-#pragma GCC target("avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")
+#pragma GCC target("avx512bw,avx512vl,avx512vbmi,avx512vbmi2,avx512vpopcntdq,bmi,bmi2,popcnt")
 #endif
 
 #include "parse_scalar.h"
@@ -49,14 +49,17 @@ FG_INLINE int parse_v6_avx512(const uint8_t *text, size_t length, fg_address *ad
     return 1;
 }
 
-FG_INLINE uint32_t count_at_most_avx512(const uint64_t *keys, uint64_t key) {
+FG_INLINE uint32_t count_at_most_32(const uint32_t *keys, uint32_t key) {
+    return fg_popcount(_mm512_cmple_epu32_mask(_mm512_loadu_si512(keys), _mm512_set1_epi32((int32_t)key)));
+}
+
+FG_INLINE uint32_t count_at_most_64(const uint64_t *keys, uint64_t key) {
     return fg_popcount(_mm512_cmple_epu64_mask(_mm512_loadu_si512(keys), _mm512_set1_epi64((int64_t)key)));
 }
 
 #define KERNEL avx512
 #define try_v4 parse_v4_ssse3
 #define try_v6 parse_v6_avx512
-#define count_at_most count_at_most_avx512
 #include "kernel.h"
 
 #ifdef __clang__

@@ -24,7 +24,14 @@ FG_INLINE int parse_v4_neon(const uint8_t *text, size_t length, uint32_t *addres
     return !((shape->key ^ key) | vmaxvq_u32(vorrq_u32(wrong, vreinterpretq_u32_u8(strays))));
 }
 
-FG_INLINE uint32_t count_at_most_neon(const uint64_t *keys, uint64_t key) {
+FG_INLINE uint32_t count_at_most_32(const uint32_t *keys, uint32_t key) {
+    uint32x4_t wanted = vdupq_n_u32(key), total = vdupq_n_u32(0);
+    for (int index = 0; index < FG_SCAN_WIDTH; index += 4)
+        total = vsubq_u32(total, vcleq_u32(vld1q_u32(keys + index), wanted));
+    return vaddvq_u32(total);
+}
+
+FG_INLINE uint32_t count_at_most_64(const uint64_t *keys, uint64_t key) {
     uint64x2_t wanted = vdupq_n_u64(key), total = vdupq_n_u64(0);
     for (int index = 0; index < FG_TREE_WIDTH; index += 2)
         total = vsubq_u64(total, vcleq_u64(vld1q_u64(keys + index), wanted));
@@ -34,6 +41,5 @@ FG_INLINE uint32_t count_at_most_neon(const uint64_t *keys, uint64_t key) {
 #define KERNEL neon
 #define try_v4 parse_v4_neon
 #define try_v6 parse_v6_scalar
-#define count_at_most count_at_most_neon
 #include "kernel.h"
 #endif

@@ -72,11 +72,10 @@ static int parse_text(const uint8_t *text, size_t length, fg_address *address) {
 
 static void parse_spans(const fg_span *spans, fg_block *block) {
     uint16_t declined[FG_BLOCK];
-    size_t declined_count = 0, count = block->count;
-    for (size_t row = 0; row < count; row++) {
-        declined[declined_count] = (uint16_t)row;
-        declined_count += !try_v4(spans[row].text, spans[row].length, &block->v4[row]);
-    }
+    uint8_t flags[FG_BLOCK];
+    size_t count = block->count;
+    for (size_t row = 0; row < count; row++) flags[row] = !try_v4(spans[row].text, spans[row].length, &block->v4[row]);
+    size_t declined_count = fg_flagged_rows(flags, count, declined);
     for (size_t index = 0; index < declined_count; index++) {
         size_t row = declined[index];
         fg_address address;

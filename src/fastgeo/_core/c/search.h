@@ -3,62 +3,79 @@
  * Each search works on many addresses a step at a time, so their cache misses overlap.
  * A single lookup is the same code with a count of one. */
 
-/* Far enough ahead to cover a read from memory, at about 2 ns a row. */
-enum { PREFETCH_ROWS = 48 };
+/* A single lookup waits for each miss in turn, so it asks for its record as soon as it knows
+ * roughly where that is. */
+FG_INLINE void prefetch_record(const fg_tables *tables, size_t position) {
+    fg_prefetch((const char *)tables->records + position * tables->record_bytes);
+}
 
-FG_INLINE void bisect_v4(const fg_tables *tables, const uint32_t *addresses, size_t count, uint32_t *entries) {
+/* Moves each of the listed rows on from its entry, by at most `width`, to the one that holds its address. */
+FG_INLINE void bisect_v4(const fg_tables *tables, const uint32_t *addresses, const uint16_t *rows, size_t count,
+                         uint32_t width, uint32_t *entries) {
     const uint32_t *starts = tables->v4_starts;
-    memset(entries, 0, count * sizeof *entries);
-    for (uint32_t width = tables->v4_count; width > 1; width -= width / 2) {
-        uint32_t half = width / 2;
-        for (size_t row = 0; row < count; row++)
-            entries[row] += half & (0 - (uint32_t)(starts[entries[row] + half] <= addresses[row]));
+    uint32_t last = tables->v4_count - 1;
+    for (uint32_t step = 1u << (63 - fg_leading_zeros(width | 1)); step; step /= 2) {
+        for (size_t index = 0; index < count; index++) {
+            uint32_t row = rows[index], probe = FG_MIN(entries[row] + step, last);
+            entries[row] += (probe - entries[row]) & (0 - (uint32_t)(starts[probe] <= addresses[row]));
+        }
     }
 }
 
-/* An address's entry is the number of starts at or below it, less one. Starts on a /24 are
- * counted by one node; the rest by a running total, and by a bitmap if the /24 itself is split.
+/* An address's entry is the number of starts at or below it, less one. Most starts lie on a /24,
+ * and its node counts those. If the node also has finer starts, the entry may lie further on:
+ * nearly always within the next 16, which are compared at once.
  *
- * With starts 0.0.0.0, 0.0.1.0, 0.0.1.64 and 0.0.3.0, node 0 has aligned = 0b1011 and
- * split = 0b10. For 0.0.1.70, two aligned starts lie in /24s 0 and 1, no split /24 comes
- * earlier, and its own bitmap has one bit at or below 70: entry 2 + 0 + 1 - 1 = 2. */
+ * With starts 0.0.0.0, 0.0.1.0, 0.0.1.64 and 0.0.3.0, node 0 has aligned = 0b1011. For 0.0.1.70,
+ * two bits lie in /24s 0 and 1, which gives entry 1; one later start is not above it, so entry 2. */
 FG_INLINE void rank_v4(const fg_tables *tables, const uint32_t *addresses, size_t count, uint32_t *entries) {
     const fg_rank_node *nodes = tables->rank_nodes;
-    const uint32_t *totals = tables->split_totals;
-    uint32_t last_split = tables->split_count;
-    struct { uint32_t row, split; } inside[FG_BLOCK];
-    size_t inside_count = 0;
+    const uint32_t *starts = tables->v4_starts;
+    uint32_t last = tables->v4_count - 1;
+    fg_rank_node own[FG_BLOCK];
+    uint8_t flags[FG_BLOCK];
+    uint16_t rows[FG_BLOCK], far[FG_BLOCK];
 
-    for (size_t row = 0; row < FG_MIN(count, PREFETCH_ROWS); row++) fg_prefetch(&nodes[addresses[row] >> 13]);
+    for (size_t row = 0; row < count; row++) own[row] = nodes[addresses[row] >> 13];
     for (size_t row = 0; row < count; row++) {
-        if (row + PREFETCH_ROWS < count) fg_prefetch(&nodes[addresses[row + PREFETCH_ROWS] >> 13]);
-        const fg_rank_node *node = &nodes[addresses[row] >> 13];
-        uint32_t later = ~addresses[row] >> 8 & 31;
-        uint32_t splits = node->split << later;
-        uint32_t split = node->split_before + fg_popcount(splits << 1);
-        split = FG_MIN(split, last_split);
-        entries[row] = node->aligned_before + fg_popcount(node->aligned << later) + totals[split] - 1;
-        inside[inside_count].row = (uint32_t)row;
-        inside[inside_count].split = split;
-        inside_count += splits >> 31;
+        uint32_t entry = own[row].before / 2 + fg_popcount32(own[row].aligned << (~addresses[row] >> 8 & 31)) - 1;
+        entries[row] = FG_MIN(entry, last);
+        flags[row] = own[row].before & 1;
     }
-    for (size_t index = 0; index < inside_count; index++) fg_prefetch(tables->split_bits + 4 * inside[index].split);
-    for (size_t index = 0; index < inside_count; index++) {
-        const uint64_t *bits = tables->split_bits + 4 * inside[index].split;
-        uint32_t row = inside[index].row, host = addresses[row] & 255;
-        uint32_t passed = fg_popcount(bits[host / 64] << (~host & 63));
-        for (uint32_t word = 0; word < 3; word++) passed += fg_popcount(bits[word]) & (0 - (uint32_t)(word < host / 64));
-        entries[row] += passed;
+    if (count == 1) prefetch_record(tables, FG_FIRST_POSITION + entries[0]);
+
+    size_t finer_count = fg_flagged_rows(flags, count, rows);
+    if (!finer_count) return;
+    for (size_t index = 0; index < finer_count; index++) {
+        fg_prefetch(starts + entries[rows[index]] + 1);
+        fg_prefetch(starts + entries[rows[index]] + FG_SCAN_WIDTH);
     }
+    for (size_t index = 0; index < finer_count; index++) {
+        uint32_t row = rows[index], entry = entries[row];
+        int fits = entry + FG_SCAN_WIDTH <= last;
+        uint32_t passed = fits ? count_at_most_32(starts + entry + 1, addresses[row]) : 0;
+        entries[row] = entry + passed;
+        flags[index] = !fits | (passed == FG_SCAN_WIDTH);
+    }
+
+    size_t far_count = fg_flagged_rows(flags, finer_count, far);
+    uint32_t widest = 0;
+    for (size_t index = 0; index < far_count; index++) {
+        uint32_t row = far[index] = rows[far[index]];
+        widest |= FG_MIN(nodes[(addresses[row] >> 13) + 1].before / 2 - entries[row], last);
+    }
+    if (far_count) bisect_v4(tables, addresses, far, far_count, widest, entries);
 }
 
 FG_INLINE void search_v4(const fg_tables *tables, const uint32_t *addresses, size_t count, uint32_t *positions) {
-    uint32_t last = tables->v4_count - 1;
-    if (tables->rank_nodes)
+    if (tables->rank_nodes) {
         rank_v4(tables, addresses, count, positions);
-    else
-        bisect_v4(tables, addresses, count, positions);
-    for (size_t row = 0; row < count; row++) positions[row] = FG_MIN(positions[row], last) + FG_FIRST_POSITION;
+    } else {
+        uint16_t rows[FG_BLOCK];
+        for (size_t row = 0; row < count; row++) rows[row] = (uint16_t)row, positions[row] = 0;
+        bisect_v4(tables, addresses, rows, count, tables->v4_count - 1, positions);
+    }
+    for (size_t row = 0; row < count; row++) positions[row] += FG_FIRST_POSITION;
 }
 
 /* The tree compares high halves only, so it lands on the last entry that starts in the
@@ -67,13 +84,11 @@ FG_INLINE void refine_v6(const fg_tables *tables, const fg_address *addresses, s
     const fg_address *starts = tables->fine_starts;
     uint16_t rows[FG_BLOCK];
     uint32_t above[FG_BLOCK];
-    size_t tied = 0;
-    for (size_t row = 0; row < count; row++) {
-        rows[tied] = (uint16_t)row;
-        above[tied] = 0;
-        tied += tables->levels[0][entries[row]] == addresses[row].high;
-    }
+    uint8_t flags[FG_BLOCK];
+    for (size_t row = 0; row < count; row++) flags[row] = tables->levels[0][entries[row]] == addresses[row].high;
+    size_t tied = fg_flagged_rows(flags, count, rows);
     if (!tied) return;
+    memset(above, 0, tied * sizeof *above);
     for (uint32_t width = tables->fine_count; width > 1; width -= width / 2) {
         uint32_t half = width / 2;
         for (size_t index = 0; index < tied; index++)
@@ -88,6 +103,7 @@ FG_INLINE void refine_v6(const fg_tables *tables, const fg_address *addresses, s
 
 /* Each level holds every eighth key of the one below, so a node is one cache line. */
 FG_INLINE void search_v6(const fg_tables *tables, const fg_address *addresses, size_t count, uint32_t *positions) {
+    uint32_t first_position = FG_FIRST_POSITION + tables->v4_count;
     memset(positions, 0, count * sizeof *positions);
     for (uint32_t level = tables->level_count; level--;) {
         const uint64_t *keys = tables->levels[level];
@@ -96,13 +112,13 @@ FG_INLINE void search_v6(const fg_tables *tables, const fg_address *addresses, s
         uint32_t last = tables->level_counts[level] - 1;
         for (size_t row = 0; row < count; row++) {
             uint32_t first = positions[row] * FG_TREE_WIDTH;
-            uint32_t child = first + count_at_most(keys + first, addresses[row].high) - 1;
+            uint32_t child = first + count_at_most_64(keys + first, addresses[row].high) - 1;
             positions[row] = child = FG_MIN(child, last);
             fg_prefetch(below + child * stride);
         }
+        if (count == 1 && level == 1) prefetch_record(tables, first_position + positions[0] * FG_TREE_WIDTH + FG_TREE_WIDTH / 2);
     }
     if (tables->fine_count) refine_v6(tables, addresses, count, positions);
-    uint32_t first_position = FG_FIRST_POSITION + tables->v4_count;
     for (size_t row = 0; row < count; row++) positions[row] += first_position;
 }
 
