@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
-from fastgeo._core.fields cimport Codes, Field, Hit, code_at, codes_in
+from fastgeo._core.fields cimport Codes, Field, Hit, StoredField, code_at, codes_in
 from fastgeo._core.kernels cimport FG_INVALID, fg_address, kernel
 from fastgeo._core.objects cimport parse_object
 from fastgeo._core.search cimport Tables
@@ -15,6 +15,7 @@ cnp.import_array()
 
 cdef enum:
     ROWS_IN_FLIGHT = 32
+    KEPT_RECORDS = 8192
 
 
 cdef extern from "clock.h":
@@ -31,12 +32,31 @@ cdef class Selection:
     cdef readonly dict by_name
     cdef readonly bint needs_addresses
     cdef dict template
+    cdef list kept
+    cdef uint32_t kept_records[KEPT_RECORDS]
+    cdef uint32_t candidates[KEPT_RECORDS]
 
     def __init__(self, fields):
         self.fields = tuple(fields)
         self.by_name = {field.name: field for field in self.fields}
         self.needs_addresses = "network" in self.by_name
         self.template = dict.fromkeys(self.by_name)
+        if len(self.fields) > 2 and all([isinstance(field, StoredField) for field in self.fields]):
+            self.kept = [None] * KEPT_RECORDS
+
+    cdef inline dict single_record(self, const Hit *hit):
+        """Copying a finished dict is faster than filling one, so a record seen twice running in its place is kept."""
+        cdef uint32_t place = hit.record % KEPT_RECORDS
+        if self.kept is not None and self.kept_records[place] == hit.record:
+            return (<dict>self.kept[place]).copy()
+        self.prefetch(hit)
+        cdef dict record = self.record(hit)
+        if self.kept is not None:
+            if self.candidates[place] == hit.record:
+                self.kept[place] = record.copy()
+                self.kept_records[place] = hit.record
+            self.candidates[place] = hit.record
+        return record
 
     cdef inline void prefetch(self, const Hit *hit) noexcept:
         """Asking for every value before using any lets their cache misses overlap."""
@@ -164,13 +184,10 @@ cdef class IndexBase:
         """
         cdef Hit hit
         cdef SnapshotBase snapshot = self.find(ip, errors, &hit)
-        cdef Selection selection
         record = None
         if hit.record:
-            selection = snapshot.selected(self._key)
-            selection.prefetch(&hit)
             try:
-                record = selection.record(&hit)
+                record = snapshot.selected(self._key).single_record(&hit)
             except ValueError as error:
                 if snapshot.stamps_hold():
                     raise snapshot.damage(error) from None
