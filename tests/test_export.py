@@ -144,8 +144,8 @@ def test_no_match_exits_with_1_and_keeps_the_old_file(places, cli, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("-o places.fgeo --format csv", "is the index being read"),
-        ("-o link.csv", "is the index being read"),
+        ("-o places.fgeo --format csv", "is being read"),
+        ("-o link.csv", "is being read"),
         ("-o out.xlsx", "give --format"),
         ("-o out.csv --where city=Olso", "did you mean 'Oslo'"),
         ("-o out.csv --fields network", "--format cidr"),

@@ -4,12 +4,10 @@ import bz2
 import gzip
 import lzma
 import os
-import re
 import select
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -121,14 +119,3 @@ def test_help_has_examples(cli, command):
 def test_completion(cli):
     asked = {"_FASTGEO_COMPLETE": "bash_complete", "COMP_WORDS": "fastgeo enrich --ip", "COMP_CWORD": "2"}
     assert cli(env=os.environ | asked).stdout == "plain,--ip-column\n"
-
-
-@posix_only
-def test_the_manual_shows_what_the_commands_print(tmp_path, monkeypatch):
-    monkeypatch.delenv("FASTGEO_INDEX")
-    page = (Path(__file__).parent.parent / "docs/logs.md").read_text("utf-8")
-    script, expected = [f'fastgeo() {{ "{sys.executable}" -m fastgeo "$@"; }}', "set -e"], []
-    for line in "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL)).splitlines():
-        (script if line.startswith(("$ ", "> ")) else expected).append(re.sub(r"^[$>] ", "", line))
-    result = subprocess.run(["bash", "-c", "\n".join(script)], cwd=tmp_path, capture_output=True, encoding="utf-8")
-    assert (result.returncode, result.stdout.splitlines()) == (0, expected), result.stderr

@@ -5,7 +5,7 @@ import pytest
 from versions import version
 
 PRELUDE = """
-    import threading, time
+    import threading, time, fastgeo._slot
     from versions import NUMBERS, version_of
     os.chdir(sys.argv[1])
     sys.setswitchinterval(1e-5)

@@ -27,8 +27,11 @@ def columns_of(ips: Any) -> list[Column]:
         ips, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
     ):
         return columns_of(_pandas_values(ips))
-    if (polars := sys.modules.get("polars")) and isinstance(ips, polars.Series) and ips.dtype == polars.Object:
-        return columns_of(ips.to_list())
+    if (polars := sys.modules.get("polars")) and isinstance(ips, polars.Series):
+        if ips.dtype == polars.Object:
+            return columns_of(ips.to_list())
+        if isinstance(ips.dtype, polars.Categorical | polars.Enum):  # exporting these rebuilds their dictionary
+            ips = ips.cast(polars.String)
     if _exports_arrow(ips):
         import pyarrow as pa
 

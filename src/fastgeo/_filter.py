@@ -2,18 +2,15 @@
 
 import csv
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastgeo._arrow import all_values
-from fastgeo._core.fields import RANGE_FIELDS
+from fastgeo._core.fields import RANGE_FIELDS, StoredField
 from fastgeo._errors import FilterError, clip, suggest, unknown_field
 from fastgeo._snapshot import Snapshot
-from fastgeo._values import convert
 
 Where = str | Sequence[str] | None
 
@@ -29,17 +26,49 @@ def _split_values(text: str) -> list[str]:
         raise FilterError(f"{clip(text)} is not a list of values; quote any that holds a comma or line break") from None
 
 
-def _chosen_codes(name: str, kind: str, values: pa.Array, text: str) -> NDArray[np.bool]:
+def _find_text(field: StoredField, wanted: str) -> int | None:
+    offsets, text, encoded = field.offsets, field.values, wanted.encode(errors="replace")
+    assert offsets is not None
+
+    def value_at(index: int) -> bytes:
+        return text[offsets[index] : offsets[index + 1]].tobytes()
+
+    index = bisect_left(range(field.value_count), encoded, key=value_at)
+    return index if index < field.value_count and value_at(index) == encoded else None
+
+
+def _find_values(snapshot: Snapshot, field: StoredField, wanted: list[str]) -> list[int | None]:
+    """Text, the common case, does without PyArrow: loading that takes a fifth as long as searching a gigabyte."""
+    if field.type == "text":
+        return [_find_text(field, value) for value in wanted]
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from fastgeo._arrow import all_values
+    from fastgeo._values import convert
+
+    _, typed, _ = convert(field.type, pa.array([value.encode(errors="replace") for value in wanted], pa.string()))
+    return pc.index_in(typed, all_values(snapshot, field)).to_pylist()
+
+
+def _never_occurs(snapshot: Snapshot, field: StoredField, value: str, text: str) -> FilterError:
+    from fastgeo._arrow import all_values
+
+    known = [] if field.type == "bytes" else all_values(snapshot, field).cast("string").to_pylist()
+    hint = f'to mean one value, quote it: {field.name}="{text}"' if text in known else suggest(value, known)
+    return FilterError(f"{field.name} is never {clip(value)} in this index; {hint}")
+
+
+def _chosen_codes(snapshot: Snapshot, field: StoredField, text: str) -> NDArray[np.bool]:
     """A flag for each code; code 0 is no value."""
     wanted = _split_values(text)
-    _, typed, _ = convert(kind, pa.array([value.encode(errors="replace") for value in wanted], pa.string()))
-    chosen = np.zeros(len(values) + 1, np.bool)
-    for value, index in zip(wanted, pc.index_in(typed, values).to_pylist(), strict=True):
-        if value and index is None:
-            known = [] if kind == "bytes" else values.cast(pa.string()).to_pylist()
-            hint = f'to mean one value, quote it: {name}="{text.strip()}"' if text.strip() in known else None
-            raise FilterError(f"{name} is never {clip(value)} in this index; {hint or suggest(value, known)}")
-        chosen[index + 1 if value else 0] = True
+    chosen = np.zeros(field.value_count + 1, np.bool)
+    for value, index in zip(wanted, _find_values(snapshot, field, wanted), strict=True):
+        if index is not None:
+            chosen[index + 1] = True
+        elif value:
+            raise _never_occurs(snapshot, field, value, text.strip())
+    chosen[0] = "" in wanted
     return chosen
 
 
@@ -60,7 +89,7 @@ def matching_records(snapshot: Snapshot, where: Where) -> NDArray[np.bool]:
         if name not in snapshot.fields:
             raise unknown_field(name, snapshot.fields)
         field = snapshot.fields[name]
-        chosen = _chosen_codes(name, field.type, all_values(snapshot, field), text)
+        chosen = _chosen_codes(snapshot, field, text)
         if operator == "!=":
             chosen = ~chosen
             chosen[0] = False

@@ -22,7 +22,11 @@ def _categorical(pd: Any, codes: NDArray[Any], dtype: Any) -> Any:
 
 def _category_dtype(pd: Any, values: pa.Array) -> Any:
     # The values are distinct, and the public constructor would hash them all to find that out.
-    return pd.CategoricalDtype._from_fastpath(pd.Index(values.to_pandas()), ordered=False)
+    categories = pd.Index(values.to_pandas())
+    # pandas 2 makes objects of text, and Parquet would give a batch with no category the null type.
+    return pd.CategoricalDtype._from_fastpath(
+        categories.astype("string") if categories.dtype == object else categories, ordered=False
+    )
 
 
 def _stored_categorical(pd: Any, answers: Answers, field: StoredField) -> Any:

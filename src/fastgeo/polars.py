@@ -22,8 +22,6 @@ def _addresses(ips: pl.Series) -> Any:
     if str(ips.dtype) in ("Int128", "UInt128"):  # which Arrow lacks
         narrow = ips.cast(pl.UInt32, strict=False)
         return narrow if narrow.null_count() == ips.null_count() else ips.to_list()
-    if isinstance(ips.dtype, pl.Categorical | pl.Enum):  # or all the categories are exported with every batch
-        return ips.cast(pl.String)
     if ips.dtype.is_decimal():
         return whole_numbers(ips.to_arrow())
     return ips

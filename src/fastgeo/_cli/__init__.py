@@ -1,5 +1,6 @@
 """The `fastgeo` command. Each subcommand is the `command` of the module named after it, loaded when used."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -17,12 +18,34 @@ class Failure(click.ClickException):
     exit_code = 2
 
 
+class _HidePandas:
+    """PyArrow loads pandas on first use if it can, which takes longer than reading a gigabyte."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("this command does without pandas", name=name)
+
+
+def _start_lean(ctx: click.Context, command: str) -> None:
+    # NumPy starts a spinning thread on every core, for linear algebra that is never used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    ctx.call_on_close(gc.freeze)  # spares the exit its search for garbage
+    if command != "maxcompute":  # PyODPS needs pandas
+        finder = _HidePandas()
+        sys.meta_path.insert(0, finder)
+        ctx.call_on_close(lambda: sys.meta_path.remove(finder))
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"fastgeo._cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        _start_lean(ctx, args[0])
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         """A user's mistake ends in one line, and a closed pipe or Ctrl-C in none."""
@@ -49,6 +72,7 @@ def main() -> None:
     """Turn IP addresses into places and networks.
 
     \b
+    fastgeo lookup 8.8.8.8
+    fastgeo top country_code /var/log/nginx
     fastgeo build ipdata.csv
-    fastgeo lookup --index ipdata.fgeo 8.8.8.8
     """

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from fastgeo._cli import options, terminal
-from fastgeo._cli.export import destination, refuse_to_overwrite
+from fastgeo._cli.outputs import destination, refuse_to_replace
 from fastgeo._core.fields import RANGE_FIELDS
 from fastgeo._database import FAMILIES, Database
 from fastgeo._diff import CHANGES, Diff
@@ -91,7 +91,7 @@ def command(old_path: str, new_path: str, fields: str | None, moves: int, csv_pa
     fastgeo diff last-week.fgeo this-week.fgeo
     fastgeo diff old.fgeo new.fgeo --fields country_code --csv changes.csv
     """
-    refuse_to_overwrite(csv_path, old_path, new_path)
+    refuse_to_replace(csv_path, old_path, new_path)
     diff = Diff(_stored(old_path, fields), _stored(new_path, fields))
     summary = diff.summary(moves)
     if csv_path:

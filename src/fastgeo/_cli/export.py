@@ -1,50 +1,25 @@
 """`fastgeo export`"""
 
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO
 
 import click
-import pyarrow as pa
 
-from fastgeo._atomic import replacing
 from fastgeo._cli import options, terminal
+from fastgeo._cli.outputs import destination, refuse_to_replace
+from fastgeo._compression import content_suffix
 from fastgeo._database import FAMILIES
 from fastgeo._exports.formats import FORMATS
 from fastgeo._exports.tables import narrowed
 from fastgeo._sources.report import counted
 
-_CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
-
 
 def _format_named_by(output: str | None) -> str:
     if output is None:
         return "csv"
-    path = Path(output.lower())
-    suffix = Path(path.stem).suffix if path.suffix in _CODECS else path.suffix
     for name, kind in FORMATS.items():
-        if suffix in kind.suffixes:
+        if content_suffix(output) in kind.suffixes:
             return name
     raise click.UsageError(f"the name {output!r} does not show the format; give --format {'|'.join(FORMATS)}")
-
-
-def refuse_to_overwrite(output: str | None, *index_paths: str) -> None:
-    if output and os.path.exists(output) and any(os.path.samefile(output, path) for path in index_paths):
-        raise click.UsageError(f"{output!r} is the index being read; write to another file")
-
-
-@contextmanager
-def destination(output: str | None) -> Iterator[BinaryIO]:
-    """Standard output, or a file that is replaced whole, and compressed if its name says so."""
-    if output in (None, "-"):
-        yield sys.stdout.buffer
-        return
-    codec = _CODECS.get(Path(output).suffix.lower())
-    with replacing(output) as file, pa.CompressedOutputStream(file, codec) if codec else file as stream:
-        yield stream
 
 
 @click.command("export")
@@ -73,7 +48,7 @@ def command(
     fastgeo export all.fgeo --where country_code=CN,RU --family 4 --format cidr
     """
     output = None if output == "-" else output
-    refuse_to_overwrite(output, index_path)
+    refuse_to_replace(output, index_path)
     format_name = format_name or _format_named_by(output)
     kind = FORMATS[format_name]
     if not kind.is_text and output is None and sys.stdout.isatty():

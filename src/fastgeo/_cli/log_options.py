@@ -1,6 +1,5 @@
 """What the commands that read logs share: their inputs and their output."""
 
-import gc
 import os
 import stat
 import sys
@@ -10,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastgeo._cli import options, terminal
-from fastgeo._compression import content_suffix, replacing_compressed
+from fastgeo._cli import options, outputs, terminal
+from fastgeo._compression import content_suffix
 from fastgeo._core.scan import MAX_COLUMNS
 from fastgeo._index import Index
 from fastgeo._logs import inputs
@@ -47,31 +46,11 @@ def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-class _HidePandas:
-    """PyArrow loads pandas on first use if it can, which takes longer than reading a gigabyte."""
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("the log commands do without pandas", name=name)
-
-
 def request(format: str | None, ip_column: Sequence[str], trusted_proxies: str | None) -> Request:
-    finder = _HidePandas()
-    sys.meta_path.insert(0, finder)
-    context = click.get_current_context()
-    context.call_on_close(lambda: sys.meta_path.remove(finder))
-    context.call_on_close(gc.freeze)  # spares the exit its search for garbage
     if len(ip_column) > MAX_COLUMNS:
         raise click.UsageError(f"give --ip-column at most {MAX_COLUMNS} times")
     proxies = Index.build(trusted_proxies)._slot.intact() if trusted_proxies else None
     return Request(format, list(dict.fromkeys(ip_column)), proxies, terminal.note)
-
-
-def refuse_to_replace(output: str, paths: Sequence[str | None]) -> None:
-    if os.path.exists(output) and any(
-        path not in (None, "-") and os.path.samefile(output, str(path)) for path in paths
-    ):
-        raise click.UsageError(f"{output!r} is being read; write to another file")
 
 
 @contextmanager
@@ -97,8 +76,7 @@ def rewrite(
     from fastgeo._logs.rewriting import copy
 
     output = None if output == "-" else output
-    if output:
-        refuse_to_replace(output, [index_path])
+    outputs.refuse_to_replace(output, index_path)
     is_shown = not output and sys.stdout.isatty()
 
     def check_format(format: str) -> None:
@@ -108,6 +86,5 @@ def rewrite(
         if named != format and {named, format} not in ({"tsv", "log"}, {"tsv", "csv"}):
             raise click.UsageError(f"the output has the input's format, {format}, but {output!r} is named as {named}")
 
-    destination = replacing_compressed(output) if output else nullcontext(sys.stdout.buffer)
-    with reading(files, show_progress=not is_shown) as sources, destination as file:
+    with reading(files, show_progress=not is_shown) as sources, outputs.destination(output) as file:
         copy(sources, request, change, file, check_format)

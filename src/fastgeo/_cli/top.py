@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from fastgeo._cli import log_options, options, terminal
+from fastgeo._cli import log_options, options, outputs, terminal
 from fastgeo._logs import spelling
 from fastgeo._logs.columns import added_names
 from fastgeo._logs.counting import Counts, Ranking
@@ -99,7 +99,7 @@ def command(
     index = options.open_index(index_path)
     counts = Counts(Searcher(index, where), list(dict.fromkeys(options.split_names(fields))))
     if html:
-        log_options.refuse_to_replace(html, [index_path, *expand(files)])
+        outputs.refuse_to_replace(html, index_path, *expand(files))
     with log_options.reading(files) as sources:
         counts.read(sources, request)
 

@@ -15,8 +15,10 @@ from fastgeo._core.kernels cimport (
     fg_host_mask,
     fg_leading_zeros,
     fg_less,
+    fg_next,
     fg_popcount,
     fg_prefetch,
+    fg_previous,
 )
 from fastgeo._core.spelling cimport SPELLING_BYTES, spell_address, spell_network
 from libc.stdint cimport int64_t, uint64_t
@@ -131,10 +133,10 @@ cdef class StoredField(Field):
         self.name, self.type, self.cache = name, type, {}
         self.codes, self.values, self.offsets = codes, values, offsets
         self.c_type = TYPES.index(type)
-        self.c_codes = codes_in(codes)
         self.c_values = <const uint8_t *>cnp.PyArray_DATA(values)
         self.value_bytes = values.nbytes
         self.value_count = len(values) if offsets is None else len(offsets) - 1
+        self.c_codes = codes_in(codes if self.value_count else codes[:1])  # an empty field costs no cache miss
         if offsets is not None:
             self.c_offsets = <const uint32_t *>cnp.PyArray_DATA(offsets)
 
@@ -265,22 +267,22 @@ cdef class StoredField(Field):
         return offsets_array.astype(np.int32), data_array
 
 
-cdef int widest_host_bits(fg_address *address, fg_address first, fg_address last, int most) noexcept nogil:
+cdef inline int shared_host_bits(fg_address inside, fg_address outside) noexcept nogil:
+    """The most host bits that a network can have, and hold one address but not the other."""
+    if inside.high != outside.high:
+        return 127 - fg_leading_zeros(inside.high ^ outside.high)
+    return 63 - fg_leading_zeros(inside.low ^ outside.low | 1)
+
+
+cdef int widest_host_bits(fg_address *address, fg_address first, fg_address last, int bits) noexcept nogil:
     """Rounds the address down to the widest aligned network that lies within the bounds."""
-    cdef fg_address mask
-    cdef int bits, least = 0
-    while least < most:
-        bits = (least + most + 1) // 2
-        mask = fg_host_mask(bits)
-        if fg_less(fg_address(address.high & ~mask.high, address.low & ~mask.low), first) or fg_less(
-            last, fg_address(address.high | mask.high, address.low | mask.low)
-        ):
-            most = bits - 1
-        else:
-            least = bits
-    mask = fg_host_mask(least)
+    if fg_less(last, fg_host_mask(bits)):
+        bits = min(bits, shared_host_bits(address[0], fg_next(last)))
+    if first.high | first.low:
+        bits = min(bits, shared_host_bits(address[0], fg_previous(first)))
+    cdef fg_address mask = fg_host_mask(bits)
     address[0] = fg_address(address.high & ~mask.high, address.low & ~mask.low)
-    return least
+    return bits
 
 
 @cython.final
