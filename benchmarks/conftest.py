@@ -17,6 +17,10 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 FIGURES = defaultdict(dict)  # (goal, case) -> contender -> (cost, how to show it)
 
 
+def rounded(number):
+    return np.format_float_positional(number, 3, fractional=False, trim="-")
+
+
 @pytest.fixture
 def measured():
     """Records a cost that is not a time, such as a size."""
@@ -36,7 +40,7 @@ def timed(benchmark, measured):
         answer = benchmark.pedantic(function, rounds=rounds, warmup_rounds=int(warm_up))
         seconds = benchmark.stats.stats.median
         rate = rows and rows / seconds / 1e6
-        measured(goal, case, contender, seconds, f"{rate:.3g} M/s" if rate else f"{seconds:.3g} s")
+        measured(goal, case, contender, seconds, f"{rounded(rate)} M/s" if rate else f"{rounded(seconds)} s")
         return answer
 
     return run
@@ -52,7 +56,7 @@ def _row(goal, case, figures):
         verdict = f"{'at most ' if goal.at_most else ''}{goal.target:g}x{'' if met else ' **missed**'}"
     measure = " its cost" if goal.at_most else ""
     against = "; ".join(text for _, text in peers)
-    return f"| {goal.work} | {case} | {shown} | {against} | {ratio:.3g}x{measure} | {verdict} |"
+    return f"| {goal.work} | {case} | {shown} | {against} | {rounded(ratio)}x{measure} | {verdict} |"
 
 
 def pytest_addoption(parser):

@@ -1,5 +1,9 @@
 """What do building and opening an index cost, in time, memory and bytes?"""
 
+import statistics
+import subprocess
+import sys
+
 import maxminddb
 import pyarrow.csv
 import pytest
@@ -77,15 +81,25 @@ def test_size(measured, family):
         assert len(index) == len(workloads.ipdata(family))
 
 
-@pytest.mark.parametrize("contender", ["fastgeo", "reading the file"])
+OPENINGS = {
+    "fastgeo": "Index.open(path).info['bytes']",
+    "reading the file": "len(path.read_bytes())",
+}
+
+
+@pytest.mark.parametrize("contender", OPENINGS)
 @families
-def test_open(timed, family, contender):
+def test_open(measured, family, contender):
+    """Each round is a new process, as at a service's start. In an old one, what a read costs depends on the heap."""
     path = workloads.index_path(city_csv(family))
-    functions = {
-        "fastgeo": lambda: fastgeo.Index.open(path).info["bytes"],
-        "reading the file": lambda: len(path.read_bytes()),
-    }
-    assert timed(OPEN, f"IPv{family}", contender, functions[contender], rounds=21) == path.stat().st_size
+    script = (
+        "import pathlib, sys, time; from fastgeo import Index; path = pathlib.Path(sys.argv[1]); "
+        f"started = time.perf_counter(); size = {OPENINGS[contender]}; print(time.perf_counter() - started, size)"
+    )
+    rounds = [subprocess.check_output([sys.executable, "-c", script, path]).split() for _ in range(11)]
+    seconds = statistics.median(float(taken) for taken, _ in rounds)
+    measured(OPEN, f"IPv{family}", contender, seconds, f"{seconds * 1000:.3g} ms")
+    assert {int(size) for _, size in rounds} == {path.stat().st_size}
 
 
 @families

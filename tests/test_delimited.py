@@ -198,6 +198,10 @@ def test_another_encoding_must_be_named(build):
     assert list(build(CLEAN.encode("utf-16-le"), encoding="utf-16-le").lookup_many(PROBES)) == ANSWERS
 
 
+def test_a_long_run_of_spaces_is_only_padding(build):
+    assert build("ip,a,b\n1.1.1.1" + " " * 100_000 + ",#x,y\n").lookup("1.1.1.1") == {"a": "#x", "b": "y"}
+
+
 def test_oddities_far_down_a_large_file(build):
     lines = [f"{ipaddress.IPv4Address(number)},place {number}\n" for number in range(300_000)]
     lines[150_000] = '0.2.73.240,"a, ""b""\nc"\n'

@@ -97,4 +97,6 @@ def read(source: Any, options: Options) -> Database:
     if len(database.fields) > MAX_FIELDS:
         raise SourceError(f"the sources have {len(database.fields):,} fields, and the limit is {MAX_FIELDS:,}")
     # An .mmdb has no rows to keep apart, so neighbours that differed only in dropped fields are joined too.
-    return database.tidied(join=all(str(facts["layout"]).endswith("(.mmdb)") for facts in database.sources))
+    all_mmdb = all(str(facts["layout"]).endswith("(.mmdb)") for facts in database.sources)
+    is_tidy = all_mmdb and len(database.sources) == 1 and not options.fields
+    return database if is_tidy else database.tidied(join=all_mmdb)

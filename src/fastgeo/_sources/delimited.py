@@ -27,8 +27,8 @@ _STYLES = {",": "CSV", "\t": "tab-separated", ";": "semicolon-separated", "|": "
 _HEAD_LINES = 2000  # enough to see past a long licence
 _PLAIN_COMMENT = re.compile(r"\s*(#(?!\w)|//|;\s)")
 # "Suite #4" and "Room # 4" are values.
-_TRAILING_COMMENT = re.compile(r'((?:[^"]|"[^"]*")*?)\s+#\s+(?![\d\s])')
-_ALONE = re.compile(r"\s*\"?[\da-fA-F][\da-fA-F.:*/\u2013 -]*\"?\s*(#.*|(?<=\s);(?!\s*[\da-fA-F]*[.:]).*)?\s*")
+_TRAILING_COMMENT = re.compile(r'((?:[^"]|"[^"]*")*?)(?<!\s)\s++#\s++(?!\d)')
+_ALONE = re.compile(r"\s*\"?[\da-fA-F][\da-fA-F.:*/\u2013 -]*+\"?\s*+(#.*|(?<=\s);(?!\s*[\da-fA-F]*[.:]).*)?")
 
 
 class _Dialect(NamedTuple):
@@ -41,6 +41,11 @@ class _Dialect(NamedTuple):
 class _OpenQuote(Exception):
     def __init__(self, line: int) -> None:
         self.line = line
+
+
+class _BadRow(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        self.line, self.cause = line, cause
 
 
 class _Splitter:
@@ -89,11 +94,6 @@ class _Splitter:
                 row_start = None
         except csv.Error as error:
             raise _BadRow(row_start or first_line, str(error)) from None
-
-
-class _BadRow(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        self.line, self.cause = line, cause
 
 
 def _sample(lines: list[str], dialect: _Dialect) -> tuple[list[Row], list[Row]]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sys
 import tarfile
 import tempfile
@@ -32,7 +31,8 @@ _UNREADABLE = {
     b"%PDF-": "a PDF, which holds no table to read",
 }
 _PAPERWORK = re.compile(
-    r"(^|/)(\.|__MACOSX/)|licen[cs]e|copyright|readme|modifications|package\.json|\.(md|pdf|html?|md5|sha\d*)$",
+    r"(^|/)(\.|__MACOSX/)|(licen[cs]e|copyright|readme|modifications)[\w-]*(\.txt)?$"
+    r"|package\.json|\.(md|pdf|html?|md5|sha\d*)$",
     re.I,
 )
 _PIECE_BYTES = 1 << 16
@@ -51,6 +51,14 @@ def _in_pieces(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, MAX_ROW_BYTES), b"")
 
 
+def _spool(chunks: Iterator[bytes], cleanup: ExitStack) -> str:
+    """The path of a temporary copy."""
+    path = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), "source")
+    with open(path, "wb") as file:
+        file.writelines(chunks)
+    return path
+
+
 class _Source:
     """One source on its way through its wrappers. Leaving `cleanup` closes its files and removes its copies."""
 
@@ -59,7 +67,7 @@ class _Source:
         self.allowance = self.limit = EXPANSION_ALLOWANCE + MAX_EXPANSION * size
         self.unreported = size
 
-    def _advance(self, count: int) -> None:
+    def advance(self, count: int) -> None:
         count = min(count, self.unreported)
         self.unreported -= count
         if self.options.progress:
@@ -77,26 +85,18 @@ class _Source:
             for chunk in _in_pieces(stream):
                 self._spend(len(chunk), report)
                 if measure:
-                    self._advance(measure.tell() - position)
+                    self.advance(measure.tell() - position)
                     position = measure.tell()
                 yield chunk
         except _READ_ERRORS as error:
             raise report.error(f"it is damaged or cut short ({error}); download it again") from None
-
-    def _spool(self, chunks: Iterator[bytes]) -> str:
-        path = os.path.join(
-            self.cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), "source"
-        )
-        with open(path, "wb") as file:
-            file.writelines(chunks)
-        return path
 
     def read_stream(self, chunks: Iterator[bytes], report: Report, depth: int) -> Database:
         """Text is read as it comes. Anything else needs a file to seek in."""
         first = next(chunks, b"")
         chunks = chain([first], chunks)
         if _is_binary(first):
-            return self.read_file(self._spool(chunks), report, depth)
+            return self.read_file(_spool(chunks, self.cleanup), report, depth)
         return _read_text(chunks, report)
 
     def read_file(self, path: str, report: Report, depth: int = 0) -> Database:
@@ -217,17 +217,13 @@ def read(path: str, options: Options) -> Database:
     """`path` is a file, a folder, a pipe, or "-" for standard input."""
     report = Report(name_of(path), options)
     with ExitStack() as cleanup:
-        if (not os.path.isfile(path) and not os.path.isdir(path)) or path == "-":
+        if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):
             stream = sys.stdin.buffer if path == "-" else cleanup.enter_context(open(path, "rb"))
-            path = os.path.join(
-                cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), "source"
-            )
-            with open(path, "wb") as copy:
-                shutil.copyfileobj(stream, copy)
+            path = _spool(_in_pieces(stream), cleanup)
         source = _Source(options, cleanup, size_of(path))
         if os.path.isdir(path):
             database = source.read_members(_folder_members(path), report, 1)
         else:
             database = source.read_file(path, report)
-        source._advance(source.unreported)
+        source.advance(source.unreported)
         return database

@@ -160,7 +160,8 @@ def _finish_field(style: Style, work: tuple[FieldPlan, values.Collector]) -> tup
     attribute, wrong = read_field(field, codes, found, style)
     records = np.flatnonzero(np.concatenate([[False], wrong])[codes]) if wrong.any() else np.zeros(0, np.intp)
     wanted = _TYPE_WORDS.get(field.type or "", "a whole number")
-    return attribute, {
+    narrow_codes = attribute.codes.astype(np.min_scalar_type(len(attribute.values)), copy=False)
+    return attribute._replace(codes=narrow_codes), {
         record: f"{field.name} is {clip(cell)}, not {wanted}; are the columns out of line?"
         for record, cell in zip(records.tolist(), found.take(codes[records] - 1).to_pylist(), strict=True)
     }
@@ -179,6 +180,7 @@ def build(plan: Plan, batches: Iterable[Batch], style: Style, report: Report) ->
         if len(attribute.values) or not field.unnamed:
             add_field(fields, field.name, attribute)
 
+    pa.default_memory_pool().release_unused()  # the cells' text is gone, and NumPy could not reuse its room
     families = overlaps.flatten(rows, records, usable, report)
     if masked := int(np.count_nonzero(rows.had_host_bits)):
         first = rows.lines[np.argmax(rows.had_host_bits)]
