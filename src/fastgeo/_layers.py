@@ -12,7 +12,20 @@ from fastgeo._database import FAMILIES, Attribute, Boundaries, Codes, Database, 
 from fastgeo._errors import SourceError
 from fastgeo._schema import LOCATION_FIELDS, folded
 
-_LOCATION = frozenset(map(folded, LOCATION_FIELDS))
+# A user's own file keeps its header, and so its own spellings of the location fields.
+_OWN_SPELLINGS = (
+    "country_name",
+    "region_name",
+    "city_name",
+    "province",
+    "zip",
+    "zip_code",
+    "postcode",
+    "lat",
+    "lon",
+    "lng",
+)
+_LOCATION = frozenset(map(folded, (*LOCATION_FIELDS, *_OWN_SPELLINGS)))
 
 
 def pair_up(left: Database, right: Database) -> tuple[dict[int, Boundaries], Codes, Codes]:

@@ -1,5 +1,6 @@
 """Finds where the data starts in a sheet of text cells: past titles, comments and a header."""
 
+import re
 from collections.abc import Sequence
 from itertools import compress, pairwise, zip_longest
 from statistics import mode
@@ -72,6 +73,11 @@ def _locate(rows: list[list[str]]) -> tuple[int | None, int, int]:
     counts = range_cell_counts(rows)
     widths = list(map(len, compress(rows, counts)))
     width = mode(widths) if widths else 0
+    if width == 1:  # in a list, neither an address with a remark after it nor 10/8 is a title
+        counts = range_cell_counts([[*row[0].split()[:1], *row] for row in rows])
+        counts = [
+            count or bool(re.fullmatch(r"\d{1,3}/\d\d?", row[0])) for row, count in zip(rows, counts, strict=True)
+        ]
     # A mistyped first row must be refused, not taken for a header or a title.
     is_data = [
         bool(count) or (len(row) >= width and any(map(looks_like_address, row[:4])))

@@ -15,13 +15,16 @@ _SIDE = "(?:src|source|dst|dest|destination|client|local|remote|public|private|i
 _ROLES = {
     "start": re.compile(f"{_FILLER}(?:start|from|first|begin|lower|low|min)(?:ing)?{_FILLER}"),
     "end": re.compile(f"{_FILLER}(?:end|to|last|stop|upper|high|max)(?:ing)?{_FILLER}"),
-    "mask": re.compile("(?:sub)?(?:net)?mask(?:len|length|bits)?|prefix(?:len|length)|bits|cidr|prefix"),
+    "mask": re.compile("(?:(?:sub)?(?:net)?mask|cidr|prefix)(?:len|length|bits|suffix)?|(?:subnet|network)?bits"),
     "network": re.compile(
         "(?:ipv[46]|ip)?(?:network|net|cidr|prefix|subnet|range|(?:net|cidr)?block)s?(?:address|id)?"
     ),
     "host": re.compile(f"{_SIDE}(?:(?:ipv[46]|ip)(?:address|addr)?s?|address|addr|host)"),
+    "side": re.compile(_SIDE[:-1]),
     "neighbour": re.compile(".*(?:gateway|gw|router|dns|nexthop|server|wildcard).*"),
 }
+_ONE_ADDRESS = r"(\d+(\.[\d*x]+){2,}+|\d+\.(\*|\d+/\d)|[0-9a-fA-F]*(::|(:[0-9a-fA-F]+){3}))\S*+"
+_ADDRESS_LIKE = re.compile(rf"{_ONE_ADDRESS}([\s,;\u2013-]++(to )?{_ONE_ADDRESS})*+|\d{{10,}}")
 _ADDRESS_FORMS = (Form.SINGLE, Form.SPAN, Form.HOST_BITS)
 
 
@@ -38,9 +41,9 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class RangeColumns:
-    """`second` holds the end, a netmask or prefix length, or an RIR's count; a "span" needs only `first`."""
+    """`second` holds the end, a netmask or prefix length, a wildcard mask or an RIR's count. A "span" has none."""
 
-    kind: Literal["span", "ends", "mask", "count"]
+    kind: Literal["span", "ends", "mask", "wildcard", "count"]
     pair: Pair
     copies: list[Pair] = field(default_factory=list)  # the same ends, spelt another way
     integers: bool = False
@@ -58,7 +61,7 @@ class _Sample:
         self.names = header or [""] * len(columns)
         self.cells = [cells.parse(column, self.is_hex(number)) for number, column in enumerate(columns)]
         self.addresses = self.holding(*_ADDRESS_FORMS)
-        self.integers = self.holding(Form.INTEGER, Form.ROUNDED)
+        self.integers = [column for column in self.holding(Form.INTEGER, Form.ROUNDED) if column not in self.addresses]
 
     def is_hex(self, column: int) -> bool:
         return "hex" in self.names[column].lower()
@@ -69,14 +72,41 @@ class _Sample:
     def named(self, *roles: str) -> list[int]:
         return [number for number, name in enumerate(self.names) if has_role(name, *roles)]
 
+    def is_all(self, column: int, pattern: str) -> bool:
+        filled = list(filter(None, map(str.strip, self.columns[column])))
+        return bool(filled) and all(re.fullmatch(pattern, cell) for cell in filled)
+
+    def is_wildcard(self, column: int) -> bool:
+        """Inverted netmasks, as in a router's access list. Only the name tells what 0.0.0.0 means."""
+        name = self.names[column].lower()
+        if "wildcard" in name:
+            return column in self.addresses
+        return "mask" in name and self.is_all(column, r"0\.[\d.]+") and not self.is_all(column, r"[0.]+")
+
+    def lists_hosts(self, column: int, mask: int) -> bool:
+        """True for an inventory of machines, whose netmasks would merge them."""
+        pairs = {
+            (one.strip(), bits.strip(" /")) for one, bits in zip(self.columns[column], self.columns[mask], strict=True)
+        }
+        networks = cells.parse([f"{address}/{bits}" for address, bits in pairs])
+        merged = networks.firsts[networks.forms == Form.HOST_BITS].tolist()
+        return has_role(self.names[column], "host") and len(set(merged)) < len(merged)
+
+    def masked(self, column: int, mask: int) -> RangeColumns:
+        return RangeColumns("wildcard" if self.is_wildcard(mask) else "mask", Pair(column, mask))
+
     def is_mask(self, column: int) -> bool:
         """Netmasks, or prefix lengths. Unnamed, they must not be mistakable for ends or for plain numbers."""
         parsed, before = self.cells[column], self.cells[column - 1]
-        if has_role(self.names[column], "mask"):
+        if self.is_wildcard(column) or self.is_all(column, r"/\d{1,3}"):
+            return True
+        is_length = folded(self.names[column]) in ("len", "length") and has_role(self.names[column - 1], "network")
+        if is_length or has_role(self.names[column], "mask"):
             return any(re.fullmatch(r"\s*(/?\d{1,3}|255\.[\d.]+)\s*", cell) for cell in self.columns[column])
-        if parsed.share(Form.SINGLE) == 1:
+        if column in self.addresses:  # one mistyped netmask must not turn the others into ends
             hosts = parsed.firsts["low"][parsed.forms == Form.SINGLE] ^ 0xFFFFFFFF
-            return bool(((hosts & (hosts + 1) == 0) & (hosts < 2**24)).all() and (hosts > 1).any())
+            masks = hosts[(hosts & (hosts + 1) == 0) & (hosts < 2**24)]
+            return bool(2 * len(masks) >= len(hosts) and (masks > 1).any())
         if self.has_header or parsed.share(Form.INTEGER) < 1 or before.share(Form.SINGLE) < 1 or column != 1:
             return False
         networks = [f"{address}/{bits}" for address, bits in zip(self.columns[0], self.columns[1], strict=True)]
@@ -118,7 +148,7 @@ def _as_told(sample: _Sample, wanted: list[str]) -> RangeColumns:
         raise sample.report.error("--address-columns takes one column, or a start and an end")
     if not rest:
         return sample.span(first)
-    return RangeColumns("mask", Pair(first, rest[0])) if sample.is_mask(rest[0]) else sample.ends((first, rest[0]))
+    return sample.masked(first, rest[0]) if sample.is_mask(rest[0]) else sample.ends((first, rest[0]))
 
 
 def _by_name(sample: _Sample) -> RangeColumns | None:
@@ -128,6 +158,8 @@ def _by_name(sample: _Sample) -> RangeColumns | None:
         return column in sample.addresses or not sample.addresses or len(re.findall("ip|net|addr", name.lower())) > 0
 
     starts, ends = ([column for column in sample.named(role) if plausible(column)] for role in ("start", "end"))
+    if not ends and any(column in sample.addresses for column in starts):  # bad ends must not pass for a field
+        ends = sample.named("end")[:1]
     if not starts and len(ends) == 1 and len(networks := sample.named("network", "host")) == 1:
         starts = networks
     if not starts or not ends:
@@ -154,10 +186,10 @@ def _is_tutorial(sample: _Sample, candidates: list[int]) -> bool:
 
 
 def _among_addresses(sample: _Sample) -> RangeColumns:
-    masks = [column for column in range(1, len(sample.names)) if sample.is_mask(column)]
+    masks = [column for column in range(not sample.has_header, len(sample.names)) if sample.is_mask(column)]
     left_out = {*masks, *sample.named("neighbour")}
     candidates = [column for column in sample.addresses if column not in left_out] or sample.addresses
-    named = [column for column in sample.named("network", "host") if column in candidates]
+    named = [column for column in sample.named("network", "host", "side") if column in candidates]
     is_span = {column: sample.cells[column].forms >= Form.SPAN for column in candidates}
     spans = [column for column in candidates if is_span[column].any()]
     first = candidates[0]
@@ -169,8 +201,14 @@ def _among_addresses(sample: _Sample) -> RangeColumns:
     choice = next((choice[0] for choice in (candidates, spans, named) if len(choice) == 1), None)
     if choice is None:
         raise sample.ambiguous(candidates)
-    if masks and choice not in spans:
-        return RangeColumns("mask", Pair(choice, masks[0]))
+    if masks and choice not in masks and (choice not in spans or sample.cells[choice].share(Form.SINGLE)):
+        mask = min(masks, key=sample.is_wildcard)
+        if sample.lists_hosts(choice, mask):
+            raise sample.report.error(
+                f"several addresses share a network; say --address-columns {choice + 1} for single hosts, "
+                f"or --address-columns {choice + 1},{mask + 1} for their networks"
+            )
+        return sample.masked(choice, mask)
     # Mistyped ends must be refused, not taken for a field beside a list of single addresses.
     if not sample.has_header and not spans and choice < 2 <= len(sample.columns):
         garbled = any(map(looks_like_address, sample.columns[1 - choice]))
@@ -179,7 +217,7 @@ def _among_addresses(sample: _Sample) -> RangeColumns:
 
 
 def looks_like_address(cell: str) -> bool:
-    return bool(re.fullmatch(r"\s*(\d+(\.\d+){2,}\S*|[0-9a-fA-F]*(::|(:[0-9a-fA-F]+){3})\S*|\d{10,})\s*", cell))
+    return bool(_ADDRESS_LIKE.fullmatch(cell.strip()))
 
 
 def _among_integers(sample: _Sample) -> RangeColumns | None:

@@ -1,6 +1,7 @@
 """Reads each row's range from its cells, and says what is wrong with the bad ones."""
 
 from collections.abc import Callable, Iterator
+from ipaddress import IPv4Address
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from fastgeo._sources.report import Report
 
 Flags = NDArray[np.bool]
 Check = tuple[Flags, Callable[[int], str]]  # the rows that fail, and the cause for one of them
+
+_WILDCARDS = [str(IPv4Address(2 ** (32 - length) - 1)) for length in range(33)]
+_SECOND_RANGE = r"^[^#;]*;\s*(\d+(\.[\d*]+){3}|[\da-fA-F]*:[\da-fA-F]*:)[\da-fA-F.:*/;,\s-]*$"
 
 
 class RowRanges(NamedTuple):
@@ -50,12 +54,21 @@ def _is_point(parsed: cells.Cells) -> Flags:
 def _joined(addresses: pa.Array, suffixes: pa.Array) -> pa.Array:
     """Addresses with their netmasks or prefix lengths, where they have any, as one cell each."""
     suffixes = pc.utf8_trim(suffixes, " /")
-    return pc.if_else(pc.equal(suffixes, ""), addresses, pc.binary_join_element_wise(addresses, suffixes, "/"))
+    whole = pc.or_(pc.equal(suffixes, ""), pc.match_substring_regex(addresses, "[/*\u2013-]"))
+    return pc.if_else(whole, addresses, pc.binary_join_element_wise(addresses, suffixes, "/"))
+
+
+def _prefix_lengths(wildcards: pa.Array) -> pa.Array:
+    lengths = pc.index_in(pc.utf8_trim_whitespace(wildcards), pa.array(_WILDCARDS))
+    return pc.coalesce(lengths.cast(pa.string()), wildcards)
 
 
 def _read_span(text: pa.Array, hexadecimal: bool = False) -> tuple[cells.Cells, list[Check]]:
     span = cells.parse(text, hexadecimal)
-    return span, [_unreadable(text, span, span.forms >= Form.INTEGER, "range")]
+    readable = span.forms >= Form.INTEGER
+    if b";" in bytes(text.buffers()[2] or b""):  # the parser takes what follows for a comment, even another range
+        readable &= ~pc.match_substring_regex(text.view(pa.binary()), _SECOND_RANGE).to_numpy(zero_copy_only=False)
+    return span, [_unreadable(text, span, readable, "range")]
 
 
 def _read_ends(first: pa.Array, second: pa.Array, hexadecimal: bool) -> tuple[cells.Cells, list[Check]]:
@@ -108,6 +121,8 @@ def read(columns: list[pa.Array], where: RangeColumns, lines: NDArray[np.int64])
         span, checks = _read_ends(first, second, where.pair.hexadecimal)
     elif where.kind == "count":
         span, checks = _read_count(first, second)
+    elif where.kind == "wildcard":
+        span, checks = _read_span(_joined(first, _prefix_lengths(second)))
     else:
         span, checks = _read_span(_joined(first, second) if where.kind == "mask" else first, where.pair.hexadecimal)
     if not where.integers:
