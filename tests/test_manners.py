@@ -119,3 +119,9 @@ def test_help_has_examples(cli, command):
 def test_completion(cli):
     asked = {"_FASTGEO_COMPLETE": "bash_complete", "COMP_WORDS": "fastgeo enrich --ip", "COMP_CWORD": "2"}
     assert cli(env=os.environ | asked).stdout == "plain,--ip-column\n"
+
+
+def test_a_mistyped_command_gets_a_suggestion(cli):
+    result = cli("enrcih")
+    assert result.returncode == 2
+    assert "did you mean 'enrich'" in result.stderr

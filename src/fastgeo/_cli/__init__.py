@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from fastgeo._cli.terminal import printable
-from fastgeo._errors import Error
+from fastgeo._errors import Error, clip, suggest
 
 COMMANDS = ("lookup", "enrich", "top", "grep", "build", "info", "export", "diff", "dynamodb", "maxcompute")
 
@@ -44,6 +44,8 @@ class _Commands(click.Group):
         return import_module(f"fastgeo._cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(printable(f"no command is named {clip(args[0])}; {suggest(args[0], COMMANDS)}"))
         _start_lean(ctx, args[0])
         return super().resolve_command(ctx, args)
 
