@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 from log_samples import small_index  # noqa: F401
 
+from fastgeo._logs import thrift
+
 IPS = ["8.8.8.8", None, "junk", "2001:db8::1", "198.51.100.1"] * 4
 CITIES = ["Mountain View", None, None, "Tromsø", "=1+1"] * 4
 TABLE = pa.table(
@@ -111,6 +113,43 @@ def test_top_and_grep_read_it_even_from_a_pipe(cli):
     assert [json.loads(line)["rows"] for line in counted] == [4, 4, 4, 8]
     kept = pq.read_table(io.BytesIO(cli("grep", "-w", "country_code=US", input=file.getvalue()).stdout))
     assert kept.to_pylist() == TABLE.to_pylist()[::5]
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [("a", "x"), ("a", "y")]])
+def test_pandas_reads_the_result_though_its_labels_were_not_text(enrich, tmp_path, labels):
+    pandas = pytest.importorskip("pandas")
+    pandas.DataFrame(dict(zip(labels, [IPS, range(20)], strict=True))).to_parquet(tmp_path / "in.parquet")
+    enrich()
+    assert pandas.read_parquet(tmp_path / "out.parquet")["city"].count() == 12
+
+
+def test_grep_keeps_view_columns(cli):
+    table = pa.table({"ip": pa.array(IPS, pa.string_view()), "body": pa.array([b"x"] * 20, pa.binary_view())})
+    pq.write_table(table, file := io.BytesIO())
+    kept = pq.read_table(io.BytesIO(cli("grep", "-w", "country_code=US", input=file.getvalue()).stdout))
+    assert (kept.schema, kept.to_pylist()) == (table.schema, table.to_pylist()[::5])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda footer, column: column[16][3].append(0),  # a histogram of levels, too long
+        lambda footer, column: column.pop(4),  # the codec
+        lambda footer, column: footer[4][1].update({3: 0}),  # a group's row count
+        lambda footer, column: (footer.update({7: 1}), footer.types.update({7: 5})),  # column orders that are no list
+    ],
+)
+def test_a_damaged_footer_is_refused_in_one_line(cli, tmp_path, damage):
+    pq.write_table(pa.table({"ip": IPS}), file := io.BytesIO(), row_group_size=10)
+    data = file.getvalue()
+    start = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    footer = thrift.read_struct(io.BytesIO(data[start:]))
+    damage(footer, footer[4][0][1][0][3])
+    packed = thrift.packed(footer)
+    (tmp_path / "in.parquet").write_bytes(data[:start] + packed + len(packed).to_bytes(4, "little") + b"PAR1")
+    result = cli("enrich", "in.parquet", "-o", "out.parquet")
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
+    assert "in.parquet: it is not a whole Parquet file" in result.stderr
 
 
 def test_refusals(cli, tmp_path):

@@ -23,7 +23,6 @@ Parsed = tuple[NDArray[np.uint8], NDArray[np.void]]
 # A batch becomes a row group, so it should be large; a few are in memory at once.
 BATCH_BYTES = 24 << 20
 MOST_BATCH_ROWS = 1 << 17
-_CODECS = {"UNCOMPRESSED": "none", "ZSTD": "zstd", "GZIP": "gzip", "BROTLI": "brotli"}
 
 
 def _leaves(name: str, cells: pa.Array) -> Iterator[tuple[str, pa.Array]]:
@@ -69,7 +68,8 @@ class Table:
         self.schema = self.file.schema_arrow
         groups = [self.file.metadata.row_group(number) for number in range(self.file.num_row_groups)]
         self.most_group_rows = max((group.num_rows for group in groups), default=0)
-        self.codec = _CODECS.get(groups[0].column(0).compression, "snappy") if groups else "snappy"
+        if sum(group.num_rows for group in groups) != self.file.metadata.num_rows:
+            raise OSError("its row counts disagree")
         first = next(
             self.file.iter_batches(SAMPLE_ROWS, use_threads=False), pa.RecordBatch.from_pylist([], self.schema)
         )
@@ -114,7 +114,9 @@ def opened(source: Input, request: Request) -> Iterator[Table]:
                 copy.writelines(source.chunks())
         try:
             yield Table(source, cleanup.enter_context(pa.OSFile(os.fsencode(path))), request)
-        except (pa.ArrowException, OSError) as error:
+        except pa.ArrowNotImplementedError as error:
+            raise source.error(f"it uses something that PyArrow does not support ({error})") from None
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             if getattr(error, "errno", None):
                 raise
             raise source.error(f"it is not a whole Parquet file ({str(error).strip()})") from None

@@ -5,8 +5,9 @@ That is several times as fast as decoding and encoding them, and cannot change a
 """
 
 import base64
+import json
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from io import BytesIO
 from itertools import chain
@@ -29,9 +30,12 @@ MOST_GROUP_ROWS = 5 << 18
 _MOST_THREADED_GROUP_ROWS = 1 << 18
 
 _MAGIC = b"PAR1"
-_ARROW_SCHEMA = b"ARROW:schema"
+_ARROW_SCHEMA, _PANDAS = b"ARROW:schema", b"pandas"
 # Readers believe these over the file's own schema, and so would not see the new columns.
 _STALE_SCHEMAS = (b"org.apache.spark.sql.parquet.row.metadata", b"parquet.avro.schema", b"avro.schema")
+_CODECS = {0: "none", 2: "gzip", 4: "brotli", 6: "zstd"}
+# PyArrow cannot filter views.
+_WITHOUT_VIEWS = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
 
 # Field numbers in parquet.thrift.
 _SCHEMA, _ROW_COUNT, _ROW_GROUPS, _KEY_VALUES, _COLUMN_ORDERS = 2, 3, 4, 5, 7  # of FileMetaData
@@ -39,13 +43,40 @@ _CHILD_COUNT = 5  # of SchemaElement
 _KEY, _VALUE = 1, 2  # of KeyValue
 _COLUMNS, _GROUP_BYTES, _GROUP_ROWS, _GROUP_OFFSET, _GROUP_PACKED_BYTES, _ORDINAL = 1, 2, 3, 5, 6, 7  # of RowGroup
 _CHUNK_OFFSET, _META_DATA, _PAGE_INDEXES = 2, 3, (4, 5, 6, 7)  # of ColumnChunk
-_PACKED_BYTES, _DATA_PAGE, _INDEX_PAGE, _DICTIONARY_PAGE, _BLOOM_FILTER = 7, 9, 10, 11, (14, 15)  # of ColumnMetaData
+_CODEC, _PACKED_BYTES, _BLOOM_FILTER = 4, 7, (14, 15)  # of ColumnMetaData
+_DATA_PAGE, _INDEX_PAGE, _DICTIONARY_PAGE = 9, 10, 11  # of ColumnMetaData
 
 
+@contextmanager
+def _reading_footer() -> Iterator[None]:
+    """PyArrow passes over some missing or mistyped parts of a footer, which then turn up here."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError):
+        raise OSError("its footer is damaged") from None
+
+
+@_reading_footer()
 def _footer(file: Any) -> thrift.Struct:
     end = file.size() - 8
     length = int.from_bytes(file.read_at(4, end), "little")
     return thrift.read_struct(BytesIO(file.read_at(length, end - length)))
+
+
+@_reading_footer()
+def _codec(footer: thrift.Struct) -> str:
+    """Not asked of PyArrow, which aborts the process if a column's description is damaged."""
+    chunks = (chunk for group in footer[_ROW_GROUPS] for chunk in group[_COLUMNS])
+    return next((_CODECS.get(chunk[_META_DATA][_CODEC], "snappy") for chunk in chunks), "snappy")
+
+
+def _with_text_labels(description: bytes) -> bytes:
+    """pandas turns every column's name back into a number or tuple if its own were, and fails on the new ones."""
+    with suppress(ValueError, LookupError, TypeError):
+        frame = json.loads(description)
+        if [level["pandas_type"] for level in frame["column_indexes"]] not in (["unicode"], ["object"]):
+            return json.dumps(frame | {"column_indexes": []}).encode()
+    return description
 
 
 def _added(enrichment: Enrichment, parsed: list[Parsed]) -> pa.Table:
@@ -60,6 +91,8 @@ def _added_fields(enrichment: Enrichment) -> list[pa.Field]:
 
 def _extended(schema: pa.Schema, fields: list[pa.Field]) -> pa.Schema:
     metadata = {key: value for key, value in (schema.metadata or {}).items() if key not in _STALE_SCHEMAS}
+    if fields and _PANDAS in metadata:
+        metadata[_PANDAS] = _with_text_labels(metadata[_PANDAS])
     return pa.schema([*schema, *fields], metadata)
 
 
@@ -70,9 +103,10 @@ def _as_file(table: pa.Table, codec: str) -> Any:
 
 
 class _Appender:
+    @_reading_footer()
     def __init__(self, first: Table, enrichment: Enrichment, output: BinaryIO) -> None:
-        self._enrichment, self._output, self._codec = enrichment, output, first.codec
         self._footer = footer = _footer(first.raw)
+        self._enrichment, self._output, self._codec = enrichment, output, _codec(footer)
         fields = _added_fields(enrichment)
         added = _footer(_as_file(pa.schema(fields).empty_table(), self._codec))
         footer[_SCHEMA][0][_CHILD_COUNT] += len(fields)
@@ -85,8 +119,11 @@ class _Appender:
             if pair[_KEY] == _ARROW_SCHEMA:
                 schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(pair[_VALUE])))
                 pair[_VALUE] = base64.b64encode(_extended(schema, fields).serialize())
+            elif pair[_KEY] == _PANDAS and _VALUE in pair:
+                pair[_VALUE] = _with_text_labels(pair[_VALUE])
         footer[_ROW_GROUPS].clear()
         footer[_ROW_COUNT] = 0
+        thrift.packed(footer)  # fails now, while the error can still name the file
         self._position = output.write(_MAGIC)
 
     def _new_columns(self, table: Table, number: int) -> Any:
@@ -115,24 +152,31 @@ class _Appender:
         self._position += end - start
 
     def write(self, table: Table) -> None:
-        groups = [(number, group) for number, group in enumerate(_footer(table.raw)[_ROW_GROUPS]) if group[_GROUP_ROWS]]
+        with _reading_footer():
+            groups = [
+                (number, group) for number, group in enumerate(_footer(table.raw)[_ROW_GROUPS]) if group[_GROUP_ROWS]
+            ]
         spread: Any = map_in_order if table.most_group_rows <= _MOST_THREADED_GROUP_ROWS else map
         files = spread(partial(self._new_columns, table), [number for number, _ in groups])
         for (_, group), file in zip(groups, files, strict=True):
-            (added,), start = _footer(file)[_ROW_GROUPS], self._position
-            if added[_GROUP_ROWS] != group[_GROUP_ROWS]:
-                raise OSError("a row group's count is wrong")
-            for source, chunks in ((table.raw, group[_COLUMNS]), (file, added[_COLUMNS])):
-                for chunk in chunks:
-                    self._copy_chunk(source, chunk)
-            group[_COLUMNS] += added[_COLUMNS]
-            group[_GROUP_BYTES] += added[_GROUP_BYTES]
-            group.pop(_ORDINAL, None)
-            for number, value in ((_GROUP_OFFSET, start), (_GROUP_PACKED_BYTES, self._position - start)):
-                if number in group:
-                    group[number] = value
-            self._footer[_ROW_COUNT] += group[_GROUP_ROWS]
-            self._footer[_ROW_GROUPS].append(thrift.packed(group))
+            self._append(table, group, file)
+
+    @_reading_footer()
+    def _append(self, table: Table, group: thrift.Struct, file: Any) -> None:
+        (added,), start = _footer(file)[_ROW_GROUPS], self._position
+        if added[_GROUP_ROWS] != group[_GROUP_ROWS]:
+            raise OSError("a row group's count is wrong")
+        for source, chunks in ((table.raw, group[_COLUMNS]), (file, added[_COLUMNS])):
+            for chunk in chunks:
+                self._copy_chunk(source, chunk)
+        group[_COLUMNS] += added[_COLUMNS]
+        group[_GROUP_BYTES] += added[_GROUP_BYTES]
+        group.pop(_ORDINAL, None)
+        for number, value in ((_GROUP_OFFSET, start), (_GROUP_PACKED_BYTES, self._position - start)):
+            if number in group:
+                group[number] = value
+        self._footer[_ROW_COUNT] += group[_GROUP_ROWS]
+        self._footer[_ROW_GROUPS].append(thrift.packed(group))
 
     def close(self) -> None:
         footer = thrift.packed(self._footer)
@@ -145,13 +189,16 @@ class _Encoder:
     def __init__(self, first: Table, change: Filter | Enrichment, output: BinaryIO) -> None:
         self._change = change
         self._schema = _extended(first.schema, _added_fields(change) if isinstance(change, Enrichment) else [])
-        self._writer = pq.ParquetWriter(output, self._schema, compression=first.codec)
+        self._writer = pq.ParquetWriter(output, self._schema, compression=_codec(_footer(first.raw)))
 
     def write(self, table: Table) -> None:
         for batch in table.file.iter_batches(table.batch_rows, use_threads=False):
             parsed = table.parse(batch)
             if isinstance(self._change, Filter):
-                rows = pa.table(batch).filter(self._change.kept(*zip(*parsed, strict=True)))
+                plain = pa.schema(
+                    field.with_type(_WITHOUT_VIEWS.get(str(field.type), field.type)) for field in batch.schema
+                )
+                rows = pa.table(batch).cast(plain).filter(self._change.kept(*zip(*parsed, strict=True)))
             else:
                 rows = pa.table([*batch.columns, *_added(self._change, parsed).columns], self._schema.names)
             if len(rows):
