@@ -51,6 +51,7 @@ def test_a_bad_row_anywhere(build, place, row, cause):
         ("net,x\n10.0.0.0/8,a\nTotal,1\n", "line 3: 'Total' is not"),
         ("net,x\n10.0.0.0/8,a\n#N/A,b\n", "line 3: '#N/A' is not"),
         ("#DIV/0!,5,a\n6,9,b\n10,12,c\n", "line 1: '#DIV/0!' is not"),
+        ("name,net\nhq,10.0.0.0/8\n#2 lab,10.0.0.300/24\n", "line 3: '10.0.0.300/24' is not"),
         ("start,end\n3.23E+09,3.23E+09\n", "line 2: .*rounded, as spreadsheets do"),
         ("ip,x\n10.0.0.1,a\n10.0.0.2,a\n192168100200,b\n", "line 4: .*lose its dots"),
         ("start,end\n192168100100,192168100200\n", "line 2: .*too large for IPv4"),

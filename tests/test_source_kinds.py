@@ -164,3 +164,8 @@ def test_several_candidates_are_not_guessed_among(build):
     with pytest.raises(fastgeo.SourceError, match=r"sheets 'old', 'new'.*--sheet"):
         build(workbook(old=[["1.1.1.1"]], new=SHEET))
     check(build(workbook(old=[["1.1.1.1"]], new=SHEET), sheet="new"))
+
+
+def test_a_formula_with_no_result_is_not_an_empty_cell(build):
+    with pytest.raises(fastgeo.SourceError, match="row 2: the formula in B2 has no result"):
+        build(workbook(offices=[["network", "floor"], ["10.0.0.0/8", "=1+1"]]))

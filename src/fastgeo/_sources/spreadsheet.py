@@ -37,6 +37,16 @@ def _rows(sheet: Any) -> Iterator[Row]:
             yield number, row
 
 
+def _refuse_uncalculated(values: Any, formulas: Any, report: Report) -> None:
+    """A program that writes a formula stores no result, and its cell would pass for empty."""
+    formulas.reset_dimensions()
+    for value_row, formula_row in zip(values.iter_rows(), formulas.iter_rows(), strict=True):
+        for value, formula in zip(value_row, formula_row, strict=True):
+            if formula.data_type == "f" and value.value is None and value.data_type == "n":
+                cause = f"the formula in {formula.coordinate} has no result; open the file in a spreadsheet and save it"
+                raise report.error(cause, formula.row)
+
+
 def _choose_sheet(book: Any, report: Report) -> Any:
     if wanted := report.options.sheet:
         if wanted not in book.sheetnames:
@@ -75,9 +85,10 @@ def read(path: str, report: Report) -> Database:
     report.unit = "row"
     with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):  # about styles that we never read
         try:
-            return _read_sheet(
-                _choose_sheet(openpyxl.load_workbook(file, read_only=True, data_only=True), report), report
-            )
+            sheet = _choose_sheet(openpyxl.load_workbook(file, read_only=True, data_only=True), report)
+            sheet.reset_dimensions()
+            _refuse_uncalculated(sheet, openpyxl.load_workbook(file, read_only=True)[sheet.title], report)
+            return _read_sheet(sheet, report)
         except SourceError:
             raise
         except (KeyError, ValueError, SyntaxError) as error:

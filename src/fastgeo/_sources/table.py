@@ -57,7 +57,8 @@ def _is_filler(batch: Batch, rows: NDArray[np.intp], plan: Plan) -> Flags:
     text = [cells.as_text(column.take(rows)) for column in batch.columns]
     text = [pc.ascii_trim_whitespace(column) for column in text]
     kinds = [reduce(pc.and_, (pc.match_substring_regex(column, "^[\\s\u00a0\ufeff\x1a]*$") for column in text))]
-    marked = pc.match_substring_regex(text[0], "^(#|;|//)")
+    # Where a name comes first, "#2 lab" is one.
+    marked = pc.match_substring_regex(text[0], "^(#|;|//)" if 0 in plan.ranges.used else r"^(#(\W|$)|;|//)")
     kinds.append(pc.and_not(marked, pc.match_substring_regex(text[0], f"^#{_SPREADSHEET_ERROR}$")))
     if plan.header:
         names = (pc.ends_with(column, name.strip()) for column, name in zip(text, plan.header, strict=True))

@@ -116,7 +116,12 @@ FG_INLINE void search_v6(const fg_tables *tables, const fg_address *addresses, s
             positions[row] = child = FG_MIN(child, last);
             fg_prefetch(below + child * stride);
         }
-        if (count == 1 && level == 1) prefetch_record(tables, first_position + positions[0] * FG_TREE_WIDTH + FG_TREE_WIDTH / 2);
+        /* A single lookup has bandwidth to spare: two levels up, it asks for all the leaves that it could reach. */
+        for (size_t leaf = 0; count == 1 && level == 2 && leaf < FG_TREE_WIDTH; leaf++) {
+            size_t entry = ((size_t)positions[0] * FG_TREE_WIDTH + leaf) * FG_TREE_WIDTH;
+            fg_prefetch(tables->levels[0] + entry);
+            prefetch_record(tables, first_position + entry + FG_TREE_WIDTH / 2);
+        }
     }
     if (tables->fine_count) refine_v6(tables, addresses, count, positions);
     for (size_t row = 0; row < count; row++) positions[row] += first_position;
