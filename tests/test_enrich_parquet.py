@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -166,3 +167,9 @@ def test_refusals(cli, tmp_path):
             assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
             assert message in result.stderr
             assert not (tmp_path / "out.parquet").exists()
+
+
+def test_an_interval_is_not_turned_into_bytes(cli, tmp_path):
+    duckdb.sql("SELECT '1.0.0.1' AS ip, INTERVAL 1 DAY AS age").write_parquet(str(tmp_path / "in.parquet"))
+    result = cli("grep", "-w", "asn=64500", "in.parquet", "-o", "out.parquet")
+    assert result.returncode == 2 and "INTERVAL column 'age'" in result.stderr

@@ -217,6 +217,8 @@ def copy(sources: Iterator[Input], request: layouts.Request, change: Filter | En
                 change.name_fields(first.labels, first.schema.names)
             if isinstance(change, Enrichment) and first.most_group_rows <= MOST_GROUP_ROWS:
                 writer = _Appender(first, change, output)
+            elif lossy := [column.path for column in first.file.schema if column.converted_type == "INTERVAL"]:
+                raise source.error(f"the INTERVAL column {lossy[0]!r} cannot be written back; cast it to text first")
             else:
                 writer = _Encoder(first, change, output)
                 cleanup.callback(writer.close)  # or PyArrow would, after the output is gone
