@@ -37,7 +37,8 @@ def indexes():
 def paths(size, city, others):
     """Yields a name, the values that each row gets, and a call whose answer must have `size` rows."""
     text, sixes = (workloads.text(family, "by range")[:size] for family in (4, 6))
-    text, sixes = (pa.concat_arrays([part] * (size // len(part))) for part in (text, sixes))
+    parts = text, sixes, mixed(text, sixes)[0]
+    text, sixes, both = (pa.concat_arrays([part] * (size // len(part))) for part in parts)
     view, few = city.select("city"), size <= OBJECTS_AT_MOST
 
     def arrow(index, ips):
@@ -50,7 +51,7 @@ def paths(size, city, others):
     for name, dress in DRESSES.items():
         yield f"with {name}", 1, arrow(view, dress(text, 4))
     yield "IPv6", 1, arrow(view, sixes)
-    yield "mixed families", 1, arrow(view, mixed(text, sixes)[0])
+    yield "mixed families", 1, arrow(view, both)
     yield "misses", 1, arrow(view, pa.repeat("10.20.30.40", size))
     yield "sorted", 1, arrow(view, text.take(pc.sort_indices(fastgeo.parse_ipv4(text).data)))
     for name, index in {"city": city, **others}.items():

@@ -24,7 +24,7 @@ from fastgeo._sources import cells, layouts, plan, records, table
 from fastgeo._sources.report import Report
 from fastgeo._threads import map_in_order
 
-_BATCH_RECORDS = 1 << 13
+_BATCH_RECORDS = 1 << 11  # few enough to stay in cache while they are flattened
 _COMMON_NAMES = {path: name for name, path in GEOIP2_PATHS.items()}
 _GEONAME_PATHS = ("city.geoname_id", "country.geoname_id", "continent.geoname_id")
 
