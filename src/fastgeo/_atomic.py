@@ -2,11 +2,16 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
+
+
+def is_among(path: StrPath, others: Iterable[str]) -> bool:
+    """True if writing to `path` would replace one of these files, under whatever name."""
+    return os.path.exists(path) and any(os.path.exists(other) and os.path.samefile(path, other) for other in others)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 from fastgeo import _file
 from fastgeo._addresses import Batch, Errors, check_errors
 from fastgeo._answers import Answers
-from fastgeo._atomic import StrPath, replacing
+from fastgeo._atomic import StrPath, is_among, replacing
 from fastgeo._core.kernels import ADDRESS
 from fastgeo._core.lookup import IndexBase
 from fastgeo._core.search import Pass
@@ -110,9 +110,7 @@ class Index(IndexBase):
 
     def save(self, path: StrPath) -> None:
         """Writes the index, or just this view's fields, so that `path` is always one whole index."""
-        if os.path.exists(path) and any(
-            os.path.exists(source) and os.path.samefile(path, source) for source in self._source_paths
-        ):
+        if is_among(path, self._source_paths):
             raise SourceError(f"{os.fspath(path)} is a source of this index; save it under another name")
         if self._key is not None:
             return self._from_database(self._database().tidied()).save(path)

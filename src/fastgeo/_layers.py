@@ -12,20 +12,7 @@ from fastgeo._database import FAMILIES, Attribute, Boundaries, Codes, Database, 
 from fastgeo._errors import SourceError
 from fastgeo._schema import LOCATION_FIELDS, folded
 
-# A user's own file keeps its header, and so its own spellings of the location fields.
-_OWN_SPELLINGS = (
-    "country_name",
-    "region_name",
-    "city_name",
-    "province",
-    "zip",
-    "zip_code",
-    "postcode",
-    "lat",
-    "lon",
-    "lng",
-)
-_LOCATION = frozenset(map(folded, (*LOCATION_FIELDS, *_OWN_SPELLINGS)))
+_LOCATION = frozenset(map(folded, LOCATION_FIELDS))
 
 
 def pair_up(left: Database, right: Database) -> tuple[dict[int, Boundaries], Codes, Codes]:

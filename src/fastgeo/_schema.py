@@ -2,10 +2,12 @@
 
 import re
 
+# The last line is for a user's own file, which keeps its header and so its own spellings.
 LOCATION_FIELDS = frozenset(
     """continent_code continent country_code country is_in_european_union region_code region area
     subdivision_2_iso_code subdivision_2_name state2 county city postal_code metro_code geoname_id
-    latitude longitude accuracy_radius timezone utc_offset""".split()  # noqa: SIM905
+    latitude longitude accuracy_radius timezone utc_offset
+    country_name region_name city_name province zip zip_code postcode lat lon lng""".split()  # noqa: SIM905
 )
 
 # In a recognised layout, these fields have these types, and the rest are text.

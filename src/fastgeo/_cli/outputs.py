@@ -1,18 +1,18 @@
 """Where a command's data goes."""
 
-import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO
 
 import click
 
+from fastgeo._atomic import is_among
 from fastgeo._compression import replacing_compressed
 
 
 def refuse_to_replace(output: str | None, *inputs: str | None) -> None:
     paths = [path for path in inputs if path and path != "-"]
-    if output and os.path.exists(output) and any(os.path.samefile(output, path) for path in paths):
+    if output and is_among(output, paths):
         raise click.UsageError(f"{output!r} is being read; write to another file")
 
 
