@@ -21,3 +21,8 @@ def run(script, *arguments, timeout=180):
             child.kill()
     assert child.returncode == 0, errors
     return output
+
+
+def peak_megabytes():
+    """The most memory this program has held. `ru_maxrss` would start at the peak of the process that ran it."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) // 1024

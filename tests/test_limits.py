@@ -32,8 +32,9 @@ SOURCES = {
 def test_refused(tmp_path, message):
     (tmp_path / "source").write_bytes(SOURCES[message]())
     script = """
+        import children
         with pytest.raises(fastgeo.SourceError, match=sys.argv[2]):
             fastgeo.Index.build(sys.argv[1])
-        print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1])
+        print(children.peak_megabytes())
     """
-    assert int(children.run(script, tmp_path / "source", message)) < 700_000  # kB
+    assert int(children.run(script, tmp_path / "source", message)) < 700

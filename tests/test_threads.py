@@ -118,12 +118,12 @@ def test_a_list_that_changes(run):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_a_long_batch(run, threads):
     script = f"""
-        import resource, signal
+        import children, signal
         index = fastgeo.Index.open("live.fgeo")
         endless = np.broadcast_to(np.array("2001:db8::1%eth0"), 2 * 10**9)
         threading.Timer(0.05, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
         with pytest.raises(KeyboardInterrupt):
             index.lookup_many(endless, threads={threads})
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 4e6)  # the answers alone would take 8 GB
+        print(children.peak_megabytes())
     """
-    assert run(script) == "True\n"
+    assert int(run(script)) < 4000  # a batch that ran to its end would hold 8 GB of answers
