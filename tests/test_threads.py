@@ -1,5 +1,9 @@
 """Lookups may race with closing, reloading, forking, a changing list and Ctrl-C."""
 
+import subprocess
+import sys
+import textwrap
+
 import children
 import pytest
 from versions import version
@@ -84,6 +88,26 @@ def test_forking(run):
         print(statuses)
     """
     assert run(script) == "{0}\n"
+
+
+def test_lookups_import_nothing_that_a_fork_could_interrupt(tmp_path):
+    version(1).save(tmp_path / "live.fgeo")
+    script = """
+        import time
+        index = fastgeo.Index.open(sys.argv[1], reload=True)
+        before = set(sys.modules)
+        with open("damaged", "w") as damaged:
+            os.replace(damaged.name, sys.argv[1])
+        time.sleep(0.6)
+        for ips in (["0.0.0.1", "junk", object()], np.arange(200_000), np.array(["::1"])):
+            m = index.select("version", "label", "network").lookup_many(ips, errors="coerce", threads=2)
+            m.found, m.invalid, m["version"], m["label"], m["network"], m[0]
+            index.lookup(ips[0]), fastgeo.parse_ipv4(ips, errors="coerce")
+        print(set(sys.modules) - before)
+    """
+    command = [sys.executable, "-c", "import os, sys, numpy as np, fastgeo" + textwrap.dedent(script), "live.fgeo"]
+    child = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (child.stdout, "not reloading" in child.stderr) == ("set()\n", True), child.stderr
 
 
 def test_a_list_that_changes(run):

@@ -21,6 +21,8 @@ else:
         if name in _ADAPTERS:
             return import_module(f"fastgeo.{name}")
         if name in _HOMES:
+            # NumPy would load it during a lookup, and a child forked just then would wait for it for ever.
+            import_module("numpy.ma")
             return globals().setdefault(name, getattr(import_module(f"fastgeo.{_HOMES[name]}"), name))
         raise AttributeError(f"module 'fastgeo' has no attribute {name!r}")
 

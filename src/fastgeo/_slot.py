@@ -55,6 +55,10 @@ class Slot(SlotBase):
         self._tried = signature
         self._tried_at = 0.0
         self._complaint: tuple[Signature, str] | None = None
+        if origin and origin.reload:
+            import logging  # now, as a fork must not catch a lookup in the middle of an import
+
+            self._log = logging.getLogger("fastgeo")
 
     @classmethod
     def open(cls, origin: Origin) -> "Slot":
@@ -123,11 +127,9 @@ class Slot(SlotBase):
                         raise IndexFileError(f"the new file lacks the field {field.name!r}, which is in use")
 
     def _complain(self, signature: Signature, reason: str) -> None:
-        import logging
-
         if self._complaint != (signature, reason) and self.origin:
             self._complaint = signature, reason
-            logging.getLogger("fastgeo").warning("not reloading %s: %s", self.origin.path, reason)
+            self._log.warning("not reloading %s: %s", self.origin.path, reason)
 
     def recover(self, overwritten: Snapshot) -> None:
         """Moves on from a snapshot whose file was overwritten, or raises IndexFileError."""
