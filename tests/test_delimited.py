@@ -124,11 +124,27 @@ def test_a_gateway_is_no_end(build, text, network):
         ("0.0.0.0,255.255.255.255,A", "255.255.255.255"),
         ("10.0.0.0,10.0.0.9,A\n11.0.0.0/8,,B", "10.0.0.9"),
         ("10.0.0.0,24,A\n11.0.0.0,8,B", "10.0.0.255"),
-        ("10.0.0.0,24,A\n11.0.0.1,8,B", "10.0.0.0"),
+        ("10.0.0.0,3,A\n11.0.0.1,12,B", "10.0.0.0"),
+        ("10.0.0.0,22,A\n11.0.0.1,80,B\n11.0.0.2,443,C", "10.0.0.0"),
     ],
 )
 def test_what_the_second_column_of_a_bare_file_means(build, text, end):
     assert build(text).select("range_end").lookup("10.0.0.0") == {"range_end": end}
+
+
+@pytest.mark.parametrize("text", ["10.0.0.0,24\n10.0.1.0,24\n10.0.2.1,24\n", "10.0.0.1,24\n10.1.0.1,16\n"])
+def test_bare_prefix_lengths_beside_host_bits_are_ambiguous(build, text):
+    with pytest.raises(fastgeo.SourceError, match=r"column 2 could be prefix lengths.*--address-columns 1,2"):
+        build(text)
+    assert "10.0.0.9" in build(text, address_columns="1,2")
+    assert "10.0.0.9" not in build(text, address_columns="1")
+
+
+def test_a_mistyped_prefix_length_does_not_turn_networks_into_hosts(build):
+    text = "10.0.0.0,24,A\n10.0.1.0,2A,B\n10.0.2.0,24,C\n"
+    with pytest.raises(fastgeo.SourceError, match="line 2"):
+        build(text)
+    assert "10.0.0.9" in build(text, skip_bad_rows=True)
 
 
 def test_dates_named_from_and_to_are_fields(build):

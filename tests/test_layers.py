@@ -60,6 +60,31 @@ def test_names_match_loosely_and_overrides_are_reported(sources):
     ]
 
 
+@pytest.mark.parametrize(
+    ("under", "left"),
+    [
+        ({"country": "US", "State": "Texas"}, {"country": None, "State": None}),
+        ({"country.iso_code": "US", "traits.isp": "x"}, {"country.iso_code": None, "traits.isp": "x"}),
+        ({"owner": "IT", "state": "active"}, {"owner": "IT", "state": "active"}),
+    ],
+)
+def test_which_of_a_files_own_fields_are_its_location(under, left):
+    index = fastgeo.Index.build([[{"net": "1.0.0.0/8", **under}], [{"net": "1.0.0.0/24", "city": "Berlin"}]])
+    assert index.lookup("1.0.0.1") == {**left, "city": "Berlin"}
+
+
+def test_unnamed_columns_merge_only_between_the_halves_of_a_list(tmp_path):
+    texts = {"sites.csv": "1.0.0.0/8,Oslo\n", "sites6.csv": "2001:db8::/32,Bergen\n", "why.csv": "1.0.0.0/24,spam\n"}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    paths = [tmp_path / name for name in texts]
+    assert fastgeo.Index.build(paths[:2]).fields == ("field_1",)
+    with pytest.raises(fastgeo.SourceError, match=r"sites.csv and why.csv .* field_1.*--names 'why.csv:"):
+        fastgeo.Index.build(paths)
+    named = fastgeo.Index.build(paths, names={"why.csv": "reason"})
+    assert named.lookup("1.0.0.1") == {"field_1": "Oslo", "reason": "spam"}
+
+
 def test_a_clash_of_types_is_refused_until_renamed(sources):
     with pytest.raises(
         fastgeo.SourceError, match=r"words.csv: .*'tier' is text here but float64.*--rename 'words.csv:tier="

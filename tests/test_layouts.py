@@ -85,6 +85,19 @@ def test_layout(build, name):
     assert list(build(text).lookup_many(["1.0.0.0", "1.0.0.255", "0.0.0.1", "::1"])) == [record, record, None, None]
 
 
+@pytest.mark.parametrize(
+    ("text", "record"),
+    [
+        ("10.0.0.0/24,IT\n10.0.1.0/24,HR\n", {"field_1": "IT"}),
+        ("10.0.0.0,10.0.0.255,100,Sales\n", {"field_1": 100, "field_2": "Sales"}),
+        ("10.0.0.0,10.0.0.255,IT\n10.0.1.0,10.0.1.255,FR\n", {"country_code": "IT"}),
+        ("10.0.0.0,10.0.0.255,64512,Lab\n", {"asn": 64512, "as_name": "Lab"}),
+    ],
+)
+def test_departments_and_vlans_of_private_networks_are_not_countries_and_as_numbers(build, text, record):
+    assert build(text).lookup("10.0.0.1") == record
+
+
 def test_raw_keeps_the_vendors_names_and_values(build):
     index = build(LAYOUTS["iptoasn"][0], raw=True)
     assert index.lookup("0.0.0.1") == {"as_number": 0, "country_code": "None", "as_description": "Not routed"}

@@ -1,7 +1,7 @@
 """Lays databases over each other, so that one search answers for all their fields."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +10,7 @@ from fastgeo._arrow import VALUE_TYPES
 from fastgeo._core import sweep
 from fastgeo._database import FAMILIES, Attribute, Boundaries, Codes, Database, number_distinct
 from fastgeo._errors import SourceError
-from fastgeo._schema import LOCATION_FIELDS, folded
-
-_LOCATION = frozenset(map(folded, LOCATION_FIELDS))
+from fastgeo._schema import folded, location_fields
 
 
 def pair_up(left: Database, right: Database) -> tuple[dict[int, Boundaries], Codes, Codes]:
@@ -51,7 +49,7 @@ def shared_dictionary(left: Attribute, right: Attribute) -> tuple[Attribute, Att
     return both._replace(codes=both.codes[: len(left.codes)]), both._replace(codes=both.codes[len(left.codes) :])
 
 
-def _cover(under: Database, over: Database) -> Database:
+def _cover(location: set[str], under: Database, over: Database) -> Database:
     families, under_records, over_records = pair_up(under, over)
     fields = {name: attribute.for_records(under_records) for name, attribute in under.fields.items()}
     newer = {name: attribute.for_records(over_records) for name, attribute in over.fields.items()}
@@ -59,10 +57,10 @@ def _cover(under: Database, over: Database) -> Database:
 
     relocated = np.zeros(len(over_records), np.bool)
     for name, attribute in newer.items():
-        if folded(name) in _LOCATION:
+        if folded(name) in location:
             relocated |= attribute.codes != 0
     for name, attribute in fields.items():
-        if folded(name) in _LOCATION and attribute.codes[relocated].any():
+        if folded(name) in location and attribute.codes[relocated].any():
             fields[name] = attribute._replace(codes=np.where(relocated, np.uint32(0), attribute.codes))
             overridden.append(name)
 
@@ -95,4 +93,5 @@ def _cover(under: Database, over: Database) -> Database:
 
 def layer(databases: list[Database]) -> Database:
     """Later layers win. The location fields all come from the last layer that sets any of them."""
-    return reduce(_cover, databases)
+    location = {name for database in databases for name in location_fields(database.fields)}
+    return reduce(partial(_cover, location), databases)

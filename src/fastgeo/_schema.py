@@ -1,14 +1,19 @@
 """The common field names: their types, which of them make a location, and where MaxMind keeps them."""
 
 import re
+from collections.abc import Iterable
 
-# The last line is for a user's own file, which keeps its header and so its own spellings.
-LOCATION_FIELDS = frozenset(
-    """continent_code continent country_code country is_in_european_union region_code region area
+# The last lines are for a user's own file and for --raw, which keep their own spellings.
+_LOCATION_FIELDS = """
+    continent_code continent country_code country is_in_european_union region_code region area
     subdivision_2_iso_code subdivision_2_name state2 county city postal_code metro_code geoname_id
     latitude longitude accuracy_radius timezone utc_offset
-    country_name region_name city_name province zip zip_code postcode lat lon lng""".split()  # noqa: SIM905
-)
+    continent_name country_name country_iso_code region_name city_name province stateprov state1 town
+    subdivision_1_iso_code subdivision_1_name zip zip_code postcode lat lon lng
+"""
+_LOCATION_PARENTS = ("continent.", "country.", "subdivisions.", "city.", "postal.", "location.")
+# Alone, "state" may as well be "active" or "reserved".
+_LOCATION_IN_COMPANY = "state state_code state_name district postal long"
 
 # In a recognised layout, these fields have these types, and the rest are text.
 COMMON_TYPES = {
@@ -51,3 +56,11 @@ GEOIP2_PATHS = {
 def folded(name: str) -> str:
     """The form in which names are compared: "Country Code" matches country_code."""
     return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def location_fields(names: Iterable[str]) -> set[str]:
+    """The folded names of those among one source's fields that say where an address is."""
+    own = set(map(folded, names))
+    sure = own & set(map(folded, _LOCATION_FIELDS.split()))
+    sure |= {name for name in own if name.startswith(_LOCATION_PARENTS)}
+    return sure and sure | own & set(map(folded, _LOCATION_IN_COMPANY.split()))

@@ -1,8 +1,10 @@
 """Turns whatever `Index.build` is given into one Database."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from fastgeo._core.fields import RANGE_FIELDS
@@ -67,6 +69,19 @@ def _named(database: Database, source_name: str, renames: Mapping[str, str], unu
     return replace(database, fields=fields, sources=sources)
 
 
+def _check_numbered_fields(layers: list[Database], names: list[str]) -> None:
+    """Nothing says that two files' first fields mean the same, unless they are the IPv4 and IPv6 halves of one."""
+    owners: dict[tuple[str, int], int] = {}
+    for number, database in enumerate(layers):
+        numbered = [name for name in database.fields if re.fullmatch(r"field_\d+", name)]
+        for field, family in product(numbered, filter(database.range_count, FAMILIES)):
+            if (owner := owners.setdefault((field, family), number)) != number:
+                raise SourceError(
+                    f"{names[owner]} and {names[number]} each have an unnamed column, {field}, and one would "
+                    f"override the other; add a header, or name the fields with --names '{names[number]}:A,B,...'"
+                )
+
+
 def _only(database: Database, wanted: list[str]) -> Database:
     spellings = {folded(name): name for name in database.fields} | {name: name for name in database.fields}
     names = [spellings.get(name) or spellings.get(folded(name)) or name for name in wanted]
@@ -91,6 +106,7 @@ def read(source: Any, options: Options) -> Database:
     for rule in unused:
         raise SourceError(f"--rename: no source has a field {rule!r}; {suggest(rule.rpartition(':')[2], known)}")
 
+    _check_numbered_fields(layers, names)
     database = layer(layers)
     if options.fields:
         database = _only(database, listed(options.fields))

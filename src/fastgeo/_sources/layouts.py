@@ -146,6 +146,11 @@ _CELL_PATTERNS = {
 }
 
 
+_PRIVATE = r"\s*(?i:10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|f[cd][\da-f]{2}:)"
+# Departments that are also countries, and VLANs (up to 4094) that are also public AS numbers.
+_OFFICE_LABEL = r"\s*(IT|HR|QA|PR|BI|[1-3]?\d{1,3}|40\d\d)\s*"
+
+
 def markers(layout: Layout, field: str) -> tuple[str, ...]:
     return (*layout.unknown, *(marker for name, marker in layout.unknown_in if name == field))
 
@@ -176,12 +181,20 @@ def by_header(samples: Mapping[str, list[str]]) -> Layout | None:
     return None
 
 
+def _is_office_sheet(starts: list[str], labels: list[str]) -> bool:
+    return all(re.match(_PRIVATE, start) for start in starts) and all(
+        re.fullmatch(_OFFICE_LABEL, label) for label in labels if label
+    )
+
+
 def by_shape(where: RangeColumns, columns: list[list[str]], head: str) -> Layout | None:
     """For a file with no header, whose ranges come first."""
     if where.used != set(range(len(where.used))):
         return None
     ranges = "both" if where.copies else "integers" if where.integers else where.kind
     fields = columns[len(where.used) :]
+    if fields and ranges != "both" and _is_office_sheet(columns[0], fields[0]):
+        return None
     for layout in WITHOUT_HEADER:
         specs = layout.columns()
         if (

@@ -83,21 +83,27 @@ class _Sample:
             return column in self.addresses
         return "mask" in name and self.is_all(column, r"0\.[\d.]+") and not self.is_all(column, r"[0.]+")
 
-    def lists_hosts(self, column: int, mask: int) -> bool:
-        """True for an inventory of machines, whose netmasks would merge them."""
-        pairs = {
-            (one.strip(), bits.strip(" /")) for one, bits in zip(self.columns[column], self.columns[mask], strict=True)
-        }
-        networks = cells.parse([f"{address}/{bits}" for address, bits in pairs])
+    def as_networks(self, column: int, mask: int) -> cells.Cells:
+        """The distinct pairs of cells, read as CIDRs."""
+        pairs = zip(self.columns[column], self.columns[mask], strict=True)
+        return cells.parse(list({f"{address.strip()}/{bits.strip(' /')}" for address, bits in pairs}))
+
+    def doubt_about(self, column: int, mask: int) -> str | None:
+        """Why the rows might be single hosts in spite of their masks."""
+        networks = self.as_networks(column, mask)
         merged = networks.firsts[networks.forms == Form.HOST_BITS].tolist()
-        return has_role(self.names[column], "host") and len(set(merged)) < len(merged)
+        if merged and not self.has_header and mask in self.integers:
+            return f"column {mask + 1} could be prefix lengths, but not every address starts its network"
+        if has_role(self.names[column], "host") and len(set(merged)) < len(merged):
+            return "several addresses share a network"
+        return None
 
     def masked(self, column: int, mask: int) -> RangeColumns:
         return RangeColumns("wildcard" if self.is_wildcard(mask) else "mask", Pair(column, mask))
 
     def is_mask(self, column: int) -> bool:
-        """Netmasks, or prefix lengths. Unnamed, they must not be mistakable for ends or for plain numbers."""
-        parsed, before = self.cells[column], self.cells[column - 1]
+        """Netmasks, or prefix lengths. Unnamed, they are told from ends and plain numbers by their values."""
+        parsed = self.cells[column]
         if self.is_wildcard(column) or self.is_all(column, r"/\d{1,3}"):
             return True
         is_length = folded(self.names[column]) in ("len", "length") and has_role(self.names[column - 1], "network")
@@ -107,10 +113,11 @@ class _Sample:
             hosts = parsed.firsts["low"][parsed.forms == Form.SINGLE] ^ 0xFFFFFFFF
             masks = hosts[(hosts & (hosts + 1) == 0) & (hosts < 2**24)]
             return bool(2 * len(masks) >= len(hosts) and (masks > 1).any())
-        if self.has_header or parsed.share(Form.INTEGER) < 1 or before.share(Form.SINGLE) < 1 or column != 1:
+        if self.has_header or column != 1 or column not in self.integers or 0 not in self.holding(Form.SINGLE):
             return False
-        networks = [f"{address}/{bits}" for address, bits in zip(self.columns[0], self.columns[1], strict=True)]
-        return cells.parse(networks).share(Form.SPAN) == 1
+        networks = self.as_networks(0, 1)
+        all_usual = networks.share(Form.SPAN, Form.HOST_BITS) == 1 and parsed.firsts["low"].min() >= 8
+        return bool(all_usual) or networks.share(Form.SPAN) >= 0.5
 
     def ascends(self, first: int, second: int) -> bool:
         return bool(cells.is_below(self.cells[second].firsts, self.cells[first].firsts).mean() <= 0.5)
@@ -203,9 +210,9 @@ def _among_addresses(sample: _Sample) -> RangeColumns:
         raise sample.ambiguous(candidates)
     if masks and choice not in masks and (choice not in spans or sample.cells[choice].share(Form.SINGLE)):
         mask = min(masks, key=sample.is_wildcard)
-        if sample.lists_hosts(choice, mask):
+        if doubt := sample.doubt_about(choice, mask):
             raise sample.report.error(
-                f"several addresses share a network; say --address-columns {choice + 1} for single hosts, "
+                f"{doubt}; say --address-columns {choice + 1} for single hosts, "
                 f"or --address-columns {choice + 1},{mask + 1} for their networks"
             )
         return sample.masked(choice, mask)
