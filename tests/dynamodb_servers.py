@@ -1,9 +1,9 @@
 """dynalite behind a proxy that records requests, and can answer them as the real service might."""
 
+import gc
 import http.client
 import json
 import os
-import signal
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -102,7 +102,8 @@ def dynalite_url():
 def aws(dynalite_url, monkeypatch, tmp_path):
     """Points every AWS client, in this process and its children, at the proxy, with dummy keys."""
     aws = Aws(dynalite_url)
-    handlers = {stop: signal.getsignal(stop) for stop in (signal.SIGTERM, signal.SIGHUP)}
+    # A command ends with gc.freeze(), which in this process would keep every boto3 session for good.
+    monkeypatch.setattr(gc, "freeze", lambda: None)
     with _proxy(aws) as aws.url:
         dynalite.use(monkeypatch, aws.url)
         monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
@@ -110,5 +111,3 @@ def aws(dynalite_url, monkeypatch, tmp_path):
         monkeypatch.chdir(tmp_path)
         aws.client = boto3.client("dynamodb", endpoint_url=aws.url)
         yield aws
-    for stop, handler in handlers.items():
-        signal.signal(stop, handler)

@@ -9,7 +9,7 @@ import boto3
 import pytest
 from botocore.stub import Stubber
 from cloud_examples import EVERY_TYPE, run, run_page
-from dynamodb_servers import aws, dynalite_url  # noqa: F401
+from dynamodb_servers import aws, dynalite_url, refusal  # noqa: F401
 from moto.server import ThreadedMotoServer
 
 import fastgeo
@@ -77,14 +77,20 @@ def test_exported_files_make_tables_that_answer_as_the_index(aws):
 def test_a_second_export_removes_the_first_and_nothing_else():
     fastgeo.Index.build(ROWS).save("index.fgeo")
     run("dynamodb", "export", "index.fgeo", "-o", "out")
-    Path("out/notes.txt").write_text("mine")
+    Path("out/ipv4/part-00007.json.gz").write_text("mine, named as Spark would")
     fastgeo.Index.build(ROWS[:1]).save("index.fgeo")
     run("dynamodb", "export", "index.fgeo", "-o", "out")
     assert sorted(path.name for path in Path("out").rglob("*.*")) == [
+        "fastgeo-00000.json.gz",
         "ipv4-table.json",
-        "notes.txt",
-        "part-00000.json.gz",
+        "part-00007.json.gz",
     ]
+
+
+def test_an_export_of_ipv6_alone_still_defines_the_table_that_ipv4_lookups_read():
+    fastgeo.Index.build(ROWS[-1:]).save("index.fgeo")
+    run("dynamodb", "export", "index.fgeo", "-o", "out")
+    assert sorted(path.name for path in Path("out").glob("*.json")) == ["ipv4-table.json", "ipv6-table.json"]
 
 
 def test_a_bulk_load_never_picks_up_an_earlier_ones_files(aws, bulk):
@@ -115,7 +121,7 @@ def follow(aws, stubber, advance, *replies):
     stubber.add_response("start_bulk_put_items", described("IN_PROGRESS"), request)
     for operation, reply in replies:
         stubber.add_response(operation, reply, {"BulkOperationArn": ARN})
-    _bulk.run(aws.client, "geo", _bulk.Place.parse("s3://bucket/run"), advance)
+    _bulk.run(aws.client, "geo", _bulk.Place.parse("s3://bucket/run"), advance, print)
 
 
 @pytest.mark.parametrize(
@@ -143,8 +149,16 @@ def test_ctrl_c_cancels_a_bulk_load(aws):
     stubber.assert_no_pending_responses()
 
 
+def test_a_bulk_load_that_cannot_be_cancelled_is_named(aws, bulk):
+    for operation in ("DescribeBulkOperation", "CancelBulkOperation"):
+        aws.hooks[operation] = lambda request: refusal("AccessDeniedException")
+    fastgeo.Index.build(ROWS[:1]).save("index.fgeo")
+    result = run("dynamodb", "load", "index.fgeo", "--table", aws.table, "--s3", "s3://my-bucket", status=2)
+    assert f"cancel-bulk-operation --bulk-operation-arn {ARN}" in result.stderr
+
+
 def test_the_pages_examples_run(aws, bulk):
     blocks = "network,geoname_id,registered_country_geoname_id\n1.0.0.0/24,2077456,2077456\n"
     Path("GeoLite2-City-Blocks-IPv4.csv").write_text(blocks)
     assert run_page("dynamodb.md") == 4
-    assert Path("items/ipv4/part-00000.json.gz").exists()
+    assert Path("items/ipv4/fastgeo-00000.json.gz").exists()

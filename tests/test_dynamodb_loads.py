@@ -5,13 +5,14 @@ import subprocess
 import sys
 import threading
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from cloud_examples import run
 from dynamodb_servers import aws, dynalite_url, refusal  # noqa: F401
 
 import fastgeo
-from fastgeo.dynamodb import Table, _service
+from fastgeo.dynamodb import Table, _capacity, _service
 
 # ruff: noqa: F811
 
@@ -63,8 +64,27 @@ def test_on_demand_tables_have_no_capacity_to_set(aws):
 
 def test_on_demand_switches_an_existing_table(aws):
     load(aws, ROWS[:1])
-    load(aws, ROWS[:1], "--on-demand")
-    assert [request.get("BillingMode") for request in aws.requests("UpdateTable")] == ["PAY_PER_REQUEST"]
+    load(aws, ROWS[:1] + IPV6, "--on-demand")
+    assert {aws.describe(suffix)["BillingModeSummary"]["BillingMode"] for suffix in ("", "-ipv6")} == {
+        "PAY_PER_REQUEST"
+    }
+
+
+def test_a_refused_switch_to_on_demand_puts_capacity_back(aws):
+    load(aws, ROWS[:1])
+    aws.hooks["UpdateTable"] = lambda request: "BillingMode" in request and refusal("LimitExceededException")
+    load(aws, ROWS[:1], "--on-demand", status=2)
+    assert aws.capacity() == (5, 5)
+
+
+@pytest.mark.parametrize("billing", [["--read-capacity", 5], ["--on-demand"]])
+def test_a_refused_load_leaves_a_live_tables_billing_alone(aws, monkeypatch, billing):
+    load(aws, ROWS[:2], "--read-capacity", 1000)
+    monkeypatch.setattr("fastgeo.dynamodb._load.GLANCE_ITEMS", 1)
+    assert "--replace" in load(aws, ROWS[:1], *billing, status=2).stderr
+    assert aws.capacity() == (1000, 5)
+    load(aws, ROWS[:2], "--read-capacity", 7)
+    assert aws.capacity() == (7, 5)
 
 
 def test_heads_are_interleaved(aws):
@@ -90,11 +110,28 @@ def test_throttled_and_unprocessed_items_are_sent_again(aws):
 
 
 def test_endless_throttling_ends_in_an_error(aws, monkeypatch):
-    monkeypatch.setattr(_service, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(_service, "PATIENCE_SECONDS", 0)
     aws.hooks["BatchWriteItem"] = lambda request: (200, {"UnprocessedItems": request["RequestItems"]})
     assert "throttled for" in load(aws, ROWS[:1], status=2).stderr
-    assert len(aws.writes()) <= 6
     assert aws.capacity() == (5, 5)
+
+
+def test_retries_back_off(aws, monkeypatch):
+    pauses, turns = [], count()
+    monkeypatch.setattr(_service, "random", SimpleNamespace(uniform=lambda least, most: pauses.append(most) or 0))
+    aws.hooks["BatchWriteItem"] = lambda request: next(turns) < 9 and refusal("ThrottlingException")
+    load(aws, ROWS[:1])
+    assert pauses == [0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 5, 5]
+
+
+def test_a_table_deleted_during_the_load_is_not_waited_for(aws, monkeypatch):
+    def delete(request):
+        monkeypatch.setattr(_capacity, "UNSEEN_SECONDS", 0)
+        aws.hooks["DescribeTable"] = lambda request: refusal("ResourceNotFoundException")
+        return refusal("ResourceNotFoundException")
+
+    aws.hooks["BatchWriteItem"] = delete
+    assert f"table {aws.table} is gone" in load(aws, ROWS[:1], status=2).stderr
 
 
 def test_a_failed_load_puts_capacity_back_and_resumes(aws):
@@ -106,15 +143,19 @@ def test_a_failed_load_puts_capacity_back_and_resumes(aws):
     assert len(aws.writes()) == 401 - 6 * 25
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_stopped_load_resumes_and_ends_at_its_old_capacity(aws, stop):
     writing = threading.Event()
     aws.hooks["BatchWriteItem"] = after(4, lambda request: writing.set() or refusal("ThrottlingException"))
+    # Under nohup or in the background, the child would inherit ignored signals.
     script = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); from fastgeo._cli import main; main()"
+        "from signal import *; signal(SIGINT, default_int_handler); signal(SIGHUP, SIG_DFL); "
+        "from fastgeo._cli import main; main()"
     )
     with subprocess.Popen([sys.executable, "-c", script, *arguments(aws, ROWS, "--threads", "1")]) as process:
         assert writing.wait(60)
+        # Impatient people, closing terminals and `timeout` all signal again, here as the capacity is being put back.
+        aws.hooks["DescribeTable"] = lambda request: process.send_signal(stop)
         process.send_signal(stop)
     assert (process.returncode, aws.capacity()) == ((-9, (100, 100)) if stop == signal.SIGKILL else (130, (5, 5)))
     aws.hooks.clear()

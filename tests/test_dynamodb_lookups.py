@@ -119,6 +119,9 @@ def test_an_item_written_by_hand_is_read(aws, maxmind):
     item = {name: {"N": str(number)} for name, number in {**keys, "geoname_id": 7, "latitude": 1.5}.items()}
     aws.client.put_item(TableName=aws.table, Item=item)
     assert maxmind[1].lookup("9.0.0.5") == {"geoname_id": 7, "latitude": 1.5}
+    del item["network_last_integer"]
+    aws.client.put_item(TableName=aws.table, Item=item)
+    assert "has no network_last_integer" in run("dynamodb", "lookup", "-t", aws.table, "9.0.0.5", status=2).stderr
 
 
 def test_the_command_prints_a_table_and_exits_as_the_local_lookup_does(aws):

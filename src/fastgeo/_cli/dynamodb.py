@@ -1,9 +1,11 @@
 """`fastgeo dynamodb`"""
 
+import os
 import re
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -65,6 +67,28 @@ def _connect(threads: int, profile: str | None, region: str | None, endpoint_url
     )
 
 
+@contextmanager
+def _interrupted_once() -> Iterator[None]:
+    """`docker stop` and a closed terminal act as Ctrl-C, and a repeat cannot keep the capacity from being put back."""
+    is_stopping = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal is_stopping
+        if not is_stopping:
+            is_stopping = True
+            raise KeyboardInterrupt
+        with suppress(OSError):
+            os.write(2, b"stopping once the capacity is put back\n")  # sys.stderr is not reentrant
+
+    stops = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    handlers = {stop: signal.signal(stop, interrupt) for stop in stops if signal.getsignal(stop) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+
+
 def _estimate(families: list["Items"], table: str, write_capacity: int | None, on_demand: bool) -> str:
     from fastgeo.dynamodb import _capacity
 
@@ -123,14 +147,10 @@ def load(
     if dry_run:
         click.echo(_estimate(_items.items_of(index._database()), table, write_capacity, on_demand))
         return
-    # `docker stop` and a closed terminal must put the capacity back, as Ctrl-C does.
-    for stop in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
-        if signal.getsignal(stop) == signal.SIG_DFL:
-            signal.signal(stop, signal.default_int_handler)
     settings = _load.Options(
         read_capacity, write_capacity, on_demand, replace, place, terminal.note, terminal.progress_bar
     )
-    with reporting_errors():
+    with _interrupted_once(), reporting_errors():
         _load.load(index, _connect(threads, **aws), table, settings)
 
 
@@ -162,7 +182,7 @@ def export(
     _check_billing(on_demand, read_capacity)
     started = time.perf_counter()
     families = _items.items_of(open_stored(index_path, fields)._database())
-    capacity = None if on_demand else RESTING._replace(read=read_capacity or RESTING.read)
+    capacity = None if on_demand else RESTING.with_reads(read_capacity)
     count = sum(map(len, families))
     with terminal.progress_bar("Writing", count) as advance:
         paths = _export.export(families, Path(output), table, capacity, advance)

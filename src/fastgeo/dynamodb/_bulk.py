@@ -5,7 +5,6 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,7 +49,7 @@ def upload(s3: Any, items: Items, steps: Iterable[Rows], place: Place, advance: 
             path.unlink()
 
 
-def run(client: Any, table: str, place: Place, advance: Callable[[int], None]) -> None:
+def run(client: Any, table: str, place: Place, advance: Callable[[int], None], note: Callable[[str], None]) -> None:
     """Loads what `upload` put there, and follows it to the end. Ctrl-C cancels it."""
     log = place.folder("errors")
     operation = client.start_bulk_put_items(
@@ -68,8 +67,13 @@ def run(client: Any, table: str, place: Place, advance: Callable[[int], None]) -
             before, processed = processed, operation.get("ProcessedItemCount", processed)
             advance(processed - before)
     except BaseException:
-        with suppress(Exception):
+        try:
             client.cancel_bulk_operation(BulkOperationArn=arn)
+        except Exception:
+            note(
+                f"{table}: its bulk load may still be writing. Before loading other data, stop it with: "
+                f"aws dynamodb cancel-bulk-operation --bulk-operation-arn {arn}"
+            )
         raise
     if operation["BulkOperationStatus"] != "COMPLETED":
         causes = [operation[key] for key in ("FailureCode", "FailureMessage") if key in operation]

@@ -6,11 +6,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from fastgeo.dynamodb._items import Cost
-from fastgeo.dynamodb._layout import Capacity, DynamoDBError
+from fastgeo.dynamodb._layout import Capacity, DynamoDBError, billing
 
 # Holds the resting and the raised capacity during a load, so that the next one can tidy up after a kill.
 TAG = "fastgeo-capacity"
 WAIT_SECONDS = 3600
+# DescribeTable may not see a new table at once.
+UNSEEN_SECONDS = 30
 PARTITION_WRITE_UNITS = 1000
 NEW_ON_DEMAND_WRITE_UNITS = 4000
 _READ_UNIT_BYTES = 4096
@@ -50,21 +52,24 @@ def describe(client: Any, name: str) -> dict[str, Any] | None:
 
 def when_active(client: Any, name: str) -> dict[str, Any]:
     """The table's description, once it is ready. boto3's own waiter looks only every 20 seconds."""
-    deadline, pause = time.monotonic() + WAIT_SECONDS, 0.02
+    started, pause = time.monotonic(), 0.02
     while True:
-        table = describe(client, name)
+        table, waited = describe(client, name), time.monotonic() - started
+        if not table and waited >= UNSEEN_SECONDS:
+            raise DynamoDBError(f"table {name} is gone; did something delete it?")
         status = table["TableStatus"] if table else "CREATING"
         if table and status == "ACTIVE":
             return table
-        if status not in ("CREATING", "UPDATING") or time.monotonic() > deadline:
+        if status not in ("CREATING", "UPDATING") or waited > WAIT_SECONDS:
             raise DynamoDBError(f"table {name} is {status}; load it once it is ACTIVE")
         time.sleep(pause)
         pause = min(2 * pause, 5)
 
 
-def _set(client: Any, name: str, capacity: Capacity) -> None:
-    if capacity_of(when_active(client, name)) != capacity:
-        client.update_table(TableName=name, **capacity.as_argument())
+def _set(client: Any, name: str, capacity: Capacity | None) -> None:
+    """A table that is billed on demand stays so."""
+    if capacity_of(when_active(client, name)) not in (None, capacity):
+        client.update_table(TableName=name, **billing(capacity))
         when_active(client, name)
 
 
@@ -80,22 +85,33 @@ def resting_capacity(client: Any, table: dict[str, Any]) -> Capacity | None:
 
 @contextmanager
 def raised(
-    client: Any, table: dict[str, Any], resting: Capacity, wanted: Capacity, note: Callable[[str], None]
+    client: Any,
+    table: dict[str, Any],
+    resting: Capacity,
+    needed: Capacity,
+    final: Capacity | None,
+    note: Callable[[str], None],
 ) -> Iterator[None]:
-    """Reads and writes come down together, as a table may be lowered only a few times a day."""
+    """Ends at `final` after a success, and otherwise back at `resting`.
+
+    Reads and writes come down together, as a table may be lowered only a few times a day.
+    """
     name, arn = table["TableName"], table["TableArn"]
-    high = Capacity(*map(max, wanted, resting, capacity_of(table) or resting))
+    high = Capacity(*map(max, needed, final or resting, resting, capacity_of(table) or resting))
     try:
         client.tag_resource(ResourceArn=arn, Tags=[{"Key": TAG, "Value": " ".join(map(str, resting + high))}])
     except client.exceptions.ClientError:
         note(f"{name}: cannot be tagged, so if this process is killed, lower its capacity by hand")
+    left: Capacity | None = resting
     try:
-        note(f"{name}: {high.write:,} write and {high.read:,} read units during the load")
+        note(f"{name}: {high} during the load")
         _set(client, name, high)
         yield
+        _set(client, name, final)
+        left = final
     finally:
         try:
-            _set(client, name, resting)
+            _set(client, name, left)
         except BaseException:
             note(
                 f"{name}: its capacity may still be raised, and billed. Lower it with: aws dynamodb update-table "
@@ -103,6 +119,6 @@ def raised(
                 f"ReadCapacityUnits={resting.read},WriteCapacityUnits={resting.write}"
             )
             raise
-        note(f"{name}: back to {resting.write:,} write and {resting.read:,} read units")
         with suppress(client.exceptions.ClientError):
             client.untag_resource(ResourceArn=arn, TagKeys=[TAG])
+        note(f"{name}: left with {left or 'on-demand billing'}")

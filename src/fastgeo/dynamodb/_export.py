@@ -22,7 +22,7 @@ def write_parts(items: Items, steps: Iterable[Rows], folder: Path, advance: Call
     """Yields each file once it is written."""
 
     def write(part: tuple[int, list[Rows]]) -> Path:
-        path = folder / f"part-{part[0]:05}.json.gz"
+        path = folder / f"fastgeo-{part[0]:05}.json.gz"
         compressor = isal_zlib.compressobj(1, wbits=_GZIP_WINDOW)
         with replacing(path) as file:
             for rows in part[1]:
@@ -41,11 +41,11 @@ def export(
 ) -> list[Path]:
     """Replaces an earlier export, whose leftover parts would load as stale ranges. Each definition comes last."""
     folder.mkdir(parents=True, exist_ok=True)
-    for pattern in ("ipv[46]-table.json", "ipv[46]/part-[0-9][0-9][0-9][0-9][0-9].json.gz"):
+    for pattern in ("ipv[46]-table.json", "ipv[46]/fastgeo-[0-9][0-9][0-9][0-9][0-9].json.gz"):
         for old in list(folder.glob(pattern)):
             old.unlink()
     written: list[Path] = []
-    for items in filter(len, families):
+    for items in (items for items in families if items.needs_table):
         parts, definition = folder / f"ipv{items.family}", folder / f"ipv{items.family}-table.json"
         parts.mkdir(exist_ok=True)
         written += [*write_parts(items, items.interleaved(), parts, advance), definition]

@@ -140,6 +140,11 @@ class Items:
     def __len__(self) -> int:
         return len(self.pieces)
 
+    @property
+    def needs_table(self) -> bool:
+        """The IPv4 table is made even if empty, as lookups take its absence for a misspelt name."""
+        return self.family == 4 or len(self) > 0
+
     @cached_property
     def cost(self) -> Cost:
         """A local index holds a second copy of every item, and bills a second write."""

@@ -53,7 +53,7 @@ class Layout(NamedTuple):
                 }
             ]
         definition["AttributeDefinitions"] = [{"AttributeName": name, "AttributeType": types[name]} for name in types]
-        return definition | (capacity.as_argument() if capacity else {"BillingMode": "PAY_PER_REQUEST"})
+        return definition | billing(capacity)
 
     @property
     def is_indexed(self) -> bool:
@@ -78,8 +78,18 @@ class Capacity(NamedTuple):
     def as_argument(self) -> dict[str, Any]:
         return {"ProvisionedThroughput": {"ReadCapacityUnits": self.read, "WriteCapacityUnits": self.write}}
 
+    def with_reads(self, units: int | None) -> "Capacity":
+        return self._replace(read=units or self.read)
+
+    def __str__(self) -> str:
+        return f"{self.write:,} write and {self.read:,} read units"
+
 
 RESTING = Capacity(5, 5)
+
+
+def billing(capacity: Capacity | None) -> dict[str, Any]:
+    return capacity.as_argument() if capacity else {"BillingMode": "PAY_PER_REQUEST"}
 
 
 def _integer(text: str) -> int:

@@ -42,6 +42,9 @@ class Options:
     note: Callable[[str], None] = lambda text: None
     progress: Progress = lambda description, total: nullcontext(lambda count: None)
 
+    def final_capacity(self, resting: Capacity | None) -> Capacity | None:
+        return resting.with_reads(self.read_capacity) if resting and not self.on_demand else None
+
 
 def _batches(requests: list[str]) -> Iterator[list[str]]:
     return (requests[first : first + BATCH_ITEMS] for first in range(0, len(requests), BATCH_ITEMS))
@@ -96,24 +99,19 @@ class _TableLoad:
         return strangers
 
     def prepare(self, new_capacity: Capacity | None) -> Capacity | None:
-        """Creates the table or changes its billing, and returns the capacity to leave it with."""
-        client, options = self.service.client, self.options
+        """Creates the table if it is missing, and returns the capacity that it rests at."""
+        client = self.service.client
         if not self.table:
-            options.note(f"{self.name}: creating the table")
+            self.options.note(f"{self.name}: creating the table")
             client.create_table(**self.items.layout.definition(self.base_name, new_capacity))
             self.table = _capacity.when_active(client, self.name)
             return new_capacity
-        if options.on_demand and _capacity.capacity_of(self.table):
-            options.note(f"{self.name}: changing to on-demand billing")
-            client.update_table(TableName=self.name, BillingMode="PAY_PER_REQUEST")
-            self.table = _capacity.when_active(client, self.name)
-        resting = _capacity.resting_capacity(client, self.table)
-        return resting and resting._replace(read=options.read_capacity or resting.read)
+        return _capacity.resting_capacity(client, self.table)
 
-    def raised(self, resting: Capacity) -> AbstractContextManager[None]:
+    def raised(self, resting: Capacity, final: Capacity | None) -> AbstractContextManager[None]:
         assert self.table
-        wanted = _capacity.import_capacity(self.items.cost, self.stored_bytes, self.options.write_capacity)
-        return _capacity.raised(self.service.client, self.table, resting, wanted, self.options.note)
+        needed = _capacity.import_capacity(self.items.cost, self.stored_bytes, self.options.write_capacity)
+        return _capacity.raised(self.service.client, self.table, resting, needed, final, self.options.note)
 
     def compare(self) -> None:
         """Finds what is already there, and deletes or refuses everything else."""
@@ -144,7 +142,7 @@ class _TableLoad:
             with self.options.progress(f"Uploading {self.name}", count) as advance:
                 _bulk.upload(self.service.connect("s3"), self.items, steps, place, advance)
             with self.options.progress(f"Loading {self.name}", count) as advance:
-                _bulk.run(self.service.client, self.name, place, advance)
+                _bulk.run(self.service.client, self.name, place, advance, self.options.note)
         elif count:
 
             def send(batch: list[str]) -> None:
@@ -182,18 +180,20 @@ class _TableLoad:
 def load(index: Index, service: Service, name: str, options: Options) -> None:
     loads = [_TableLoad(service, items, name, options) for items in items_of(index._database())]
     # An IPv6 table from earlier data is compared even if this data has no IPv6, or its ranges would still answer.
-    loads = [table for table in loads if table.items.family == 4 or len(table.items) or table.table]
+    loads = [table for table in loads if table.items.needs_table or table.table]
     for table in loads:
         table.glance()
     if options.s3:
         # A misspelt bucket must come to light before --replace has deleted anything.
         service.connect("s3").list_objects_v2(Bucket=options.s3.bucket, Prefix=options.s3.prefix, MaxKeys=1)
     with ExitStack() as stack:
-        resting = None if options.on_demand else RESTING._replace(read=options.read_capacity or RESTING.read)
+        final = options.final_capacity(RESTING)
         for table in loads:
             # A new IPv6 table is billed like the IPv4 one.
-            if resting := table.prepare(resting):
-                stack.enter_context(table.raised(resting))
+            resting = table.prepare(final)
+            final = options.final_capacity(resting)
+            if resting:
+                stack.enter_context(table.raised(resting, final))
         # Nothing is written until both tables are clear of other data, so old and new never answer side by side.
         for table in loads:
             table.compare()

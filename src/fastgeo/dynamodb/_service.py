@@ -104,15 +104,16 @@ class Service:
     def _attempts(self) -> Iterator[None]:
         """Pauses between turns, for a random time that doubles."""
         deadline, pause = time.monotonic() + PATIENCE_SECONDS, FIRST_PAUSE_SECONDS
-        while time.monotonic() < deadline:
-            if self._stopping.is_set():
-                raise _Stopped
+        while not self._stopping.is_set():
             yield
+            if time.monotonic() >= deadline:
+                raise DynamoDBError(
+                    f"one request was throttled for {PATIENCE_SECONDS / 60:g} minutes; "
+                    "raise the capacity, and run this again"
+                )
             self._stopping.wait(random.uniform(pause / 2, pause))
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
-        raise DynamoDBError(
-            f"one request was throttled for {PATIENCE_SECONDS / 60:g} minutes; raise the capacity, and run this again"
-        )
+        raise _Stopped
 
     def patiently(self, call: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
         """Goes on retrying a throttled call after botocore has given up."""

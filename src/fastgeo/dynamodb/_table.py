@@ -6,7 +6,7 @@ from fastgeo._addresses import Errors, check_errors
 from fastgeo._core import objects
 from fastgeo._core.kernels import INVALID
 from fastgeo._errors import invalid_address
-from fastgeo.dynamodb._layout import HEAD, LAYOUTS, Item, Layout, record_of
+from fastgeo.dynamodb._layout import HEAD, LAYOUTS, DynamoDBError, Item, Layout, record_of
 
 
 class Table:
@@ -40,6 +40,8 @@ class Table:
             if not self._is_known_to_exist:
                 self._item_at_or_before(LAYOUTS[4], 0)
             return None
+        if item and layout.last not in item:
+            raise DynamoDBError(f"the item for {ip} in table {self.name}{layout.suffix} has no {layout.last}")
         return record_of(item, layout) if item and address <= layout.address(item[layout.last]) else None
 
     def _item_at_or_before(self, layout: Layout, address: int) -> Item | None:
