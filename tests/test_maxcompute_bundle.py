@@ -121,6 +121,18 @@ def test_what_is_left_out_or_renamed_is_said(tmp_path):
     assert "'IP_BUCKET' becomes the column 'source_IP_BUCKET'" in notes
 
 
+def test_columns_get_names_that_maxcompute_accepts(tmp_path):
+    """Spark takes any quoted name, but MaxCompute only a letter and then letters, digits and _."""
+    fields = dict.fromkeys(["Country Code", "country-code", "2nd", "_id", "城市"], "x")
+    fastgeo.maxcompute.bundle(fastgeo.Index.build([{"network": "1.0.0.0/24", **fields}]), tmp_path)
+    assert columns_in(tmp_path)[4:] == ["Country_Code", "source_country_code", "source_2nd", "source__id", "城市"]
+
+
+def test_a_field_that_only_a_lookup_can_work_out_is_refused(tmp_path):
+    with pytest.raises(fastgeo.Error, match="leave network out"):
+        fastgeo.maxcompute.bundle(fastgeo.Index.build(ROWS).select("zone", "network"), tmp_path)
+
+
 def test_the_users_own_ipdata_is_not_overwritten(tmp_path):
     (tmp_path / "ipdata.csv").write_text("mine")
     with pytest.raises(fastgeo.Error, match=r"has its own ipdata\.csv"):
@@ -134,6 +146,7 @@ def test_the_users_own_ipdata_is_not_overwritten(tmp_path):
         (ROWS[-1:], {}, "no IPv4 ranges"),
         (ROWS, {"table": "t; DROP TABLE u"}, "will not do as a name"),
         (ROWS, {"function": "f'"}, "will not do as a name"),
+        (ROWS, {"prefix": "geo-"}, "will not do as a name"),
         (ROWS, {"log_table": "t`; DROP TABLE u"}, "cannot be written into a script"),
         ([{"network": "1.0.0.0/8", "x" * 129: 1}], {}, "too long for a column"),
     ],

@@ -170,6 +170,28 @@ def test_a_failed_upload_leaves_the_old_tables(project, on_write, message):
     assert (project.table_names(), zones(project)) == (["ipresource", "ipresource_buckets"], ["old"])
 
 
+def test_a_failed_swap_keeps_the_upload_and_never_leaves_old_beside_new(project):
+    def delete_table(name, if_exists):
+        if name == "ipresource_buckets":
+            raise odps.errors.ODPSError("not yours to drop")
+        project.delete_table(name, if_exists)
+
+    deploy(OLD)
+    project.client.delete_table.side_effect = delete_table
+    renames = re.findall(r"rename (\w+) to (\w+)", deploy(NEW, "--replace", status=2).stderr)
+    assert "ipresource" not in project.table_names()
+    assert {name: zones(project, kept)[0] for kept, name in renames} == {
+        "ipresource": "new",
+        "ipresource_buckets": "new",
+    }
+
+
+@pytest.mark.parametrize("option", ["--endpoint", "--project"])
+def test_an_unset_shell_variable_does_not_fall_back_to_pyodps_defaults(project, option):
+    assert option in deploy(NEW, option, "", status=2).stderr
+    project.connect.assert_not_called()
+
+
 def test_missing_keys_are_named_before_any_client_is_made(project, monkeypatch):
     monkeypatch.delenv("ALIBABA_CLOUD_ACCESS_KEY_SECRET")
     monkeypatch.setattr(odps.accounts, "from_environments", lambda: None)

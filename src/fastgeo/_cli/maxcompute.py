@@ -81,6 +81,10 @@ def deploy(index_path: str, fields: str | None, project: str, endpoint: str, **k
     """
     from fastgeo import maxcompute
 
+    # For an empty one, as an unset shell variable gives, PyODPS would choose a region or project of its own.
+    for option, value in ("--project", project), ("--endpoint", endpoint):
+        if not value.strip():
+            raise click.BadParameter("it is empty", param_hint=option)
     odps = require("odps", "maxcompute")
     index, account = open_stored(index_path, fields), _account(odps.accounts)
     try:

@@ -10,7 +10,7 @@ from fastgeo._atomic import StrPath, replacing
 from fastgeo._index import Index
 from fastgeo._threads import map_in_order
 from fastgeo.maxcompute import _sql
-from fastgeo.maxcompute._tables import MaxComputeError, Note, Table, checked_name, tables_of
+from fastgeo.maxcompute._tables import MaxComputeError, Note, Table, check_name, tables_of
 
 DATA_FILES = ("ipdata.csv", "ipdata_buckets.csv")
 SETUP = "setup.sql"
@@ -61,7 +61,9 @@ def bundle(
     The options are those of `fastgeo maxcompute bundle`. `note` is told of IPv6 ranges left out and of
     renamed columns. Only an earlier bundle is overwritten.
     """
-    checked_name(function)
+    check_name(function)
+    if prefix:
+        check_name(prefix)
     tables = tables_of(index, table, ipdata, note)
     uploads = "".join(map(_sql.upload, tables, DATA_FILES))
     texts = {

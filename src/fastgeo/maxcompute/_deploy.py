@@ -8,7 +8,7 @@ from fastgeo._addresses import ip_to_int
 from fastgeo._errors import require
 from fastgeo._index import Index
 from fastgeo.maxcompute import _sql
-from fastgeo.maxcompute._tables import MaxComputeError, Note, Table, checked_name, tables_of
+from fastgeo.maxcompute._tables import MaxComputeError, Note, Table, check_name, tables_of
 
 _TRIAL_ADDRESS = "203.0.113.7"
 
@@ -37,6 +37,20 @@ def _register(odps: Any, function: str, replace: bool) -> None:
     odps.create_function(function, class_type=_sql.UDF_CLASS, resources=[_sql.RESOURCE])
 
 
+def _put_in_place(odps: Any, staged: dict[str, str], replace: bool, note: Note) -> None:
+    """Both old tables go first, so that old and new never answer side by side."""
+    waiting = dict(staged)
+    try:
+        for name in staged if replace else ():
+            odps.delete_table(name, if_exists=True)
+        for name, upload in staged.items():
+            odps.get_table(upload).rename(name)
+            del waiting[name]
+    finally:
+        for name, upload in waiting.items():
+            note(f"the new rows are kept; to finish, rename {upload} to {name}")
+
+
 def deploy(
     index: Index,
     odps: Any,
@@ -53,7 +67,7 @@ def deploy(
     uploaded and counted under other names first, so a failed upload leaves the old tables answering.
     """
     require("pandas", "maxcompute")  # PyODPS's Arrow writer fails without it, once a table has been made
-    checked_name(function)
+    check_name(function)
     tables = tables_of(index, table, ipdata, note)
     existing = [f"table {rows.name}" for rows in tables if odps.exist_table(rows.name)]
     existing += [f"function {function}"] if odps.exist_function(function) else []
@@ -67,15 +81,12 @@ def deploy(
             note(f"uploading {rows.row_count:,} rows for {rows.name}, as {staged[rows.name]}")
             _upload(odps, rows, staged[rows.name])
         _register(odps, function, replace)
-        for name in list(staged):
-            if replace:
-                odps.delete_table(name, if_exists=True)
-            # From here on the upload may be the only copy, so it is kept whatever happens.
-            odps.get_table(staged.pop(name)).rename(name)
-    finally:
+    except BaseException:
         for name in staged.values():
             with suppress(Exception):
                 odps.delete_table(name, if_exists=True)
+        raise
+    _put_in_place(odps, staged, replace, note)
     if (number := _answer(odps, _sql.convert(function, _TRIAL_ADDRESS))) != str(ip_to_int(_TRIAL_ADDRESS)):
         raise MaxComputeError(f"the tables are in place, but {function}('{_TRIAL_ADDRESS}') gives {number}")
     return {rows.name: rows.row_count for rows in tables}

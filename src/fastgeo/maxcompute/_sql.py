@@ -1,17 +1,20 @@
 """The statements that the bundle holds and `deploy` runs."""
 
 import json
+import re
 from importlib.resources import files
 
 import pyarrow as pa
 
 from fastgeo._errors import clip
-from fastgeo.maxcompute._tables import BUCKET, BUCKET_BITS, UNQUOTABLE, MaxComputeError, Table, Tables
+from fastgeo.maxcompute._tables import BUCKET, BUCKET_BITS, MaxComputeError, Table, Tables
 
 RESOURCE = "mc.py"
 UDF_CLASS = "mc.IPtoInt"
 FIRST_ROWS = 10
 
+# Quotes do not stop every client from splitting a script at ; or expanding $.
+_UNQUOTABLE = re.compile(r"[;$\x00-\x1f\x7f]")
 _TYPES = {pa.bool_(): "BOOLEAN", pa.int64(): "BIGINT", pa.float64(): "DOUBLE", pa.string(): "STRING"}
 
 
@@ -20,7 +23,7 @@ def udf_source() -> bytes:
 
 
 def quoted(name: str) -> str:
-    if not name or UNQUOTABLE.search(name):
+    if not name or _UNQUOTABLE.search(name):
         raise MaxComputeError(f"the name {clip(name)} cannot be written into a script")
     return "`" + name.replace("`", "``") + "`"
 

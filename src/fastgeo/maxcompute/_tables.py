@@ -20,8 +20,6 @@ BUCKET_BITS = 16
 BUCKET = "ip_bucket"
 BUCKETS_SUFFIX = "_buckets"
 LONGEST_COLUMN_BYTES = 128
-# Quotes do not stop every client from splitting a script at ; or expanding $.
-UNQUOTABLE = re.compile(r"[;$\x00-\x1f\x7f]")
 
 Note = Callable[[str], None]
 
@@ -49,19 +47,18 @@ class Tables(NamedTuple):
         return self.ranges.schema.names[len(IPDATA_ENDS) :]
 
 
-def checked_name(name: str) -> str:
-    """For the tables and the function, whose names also go into tunnel commands, which have no quoting."""
+def check_name(name: str) -> None:
+    """Quotes would not help: MaxCompute takes no other names, and tunnel commands have no quoting."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", name):
         raise MaxComputeError(f"{clip(name)} will not do as a name; use a letter, then up to 99 letters, digits and _")
-    return name
 
 
 def _column_names(fields: list[str], note: Note) -> list[str]:
-    """MaxCompute ignores case in names."""
+    """Even in quotes, MaxCompute takes only a letter and then letters, digits and _. It ignores case."""
     taken, names = {*IPDATA_ENDS, BUCKET}, []
     for field in fields:
-        name = UNQUOTABLE.sub("_", field)
-        while name.lower() in taken:
+        name = re.sub(r"\W", "_", field)
+        while name.lower() in taken or not name[:1].isalpha():
             name = "source_" + name
         if len(name.encode()) > LONGEST_COLUMN_BYTES:
             raise MaxComputeError(f"{clip(field)} is too long for a column's name; build the index with --rename")
@@ -86,8 +83,11 @@ def _ipv4_part(database: Database, ipdata: bool, note: Note) -> Database:
 
 
 def tables_of(index: Index, name: str, ipdata: bool, note: Note) -> Tables:
-    checked_name(name)
-    database = _ipv4_part(index._database(), ipdata, note)
+    check_name(name)
+    database = index._database()
+    if derived := [field for field in index.fields if field not in database.fields]:
+        raise MaxComputeError(f"leave {derived[0]} out of select(); the table has its own columns for a range's ends")
+    database = _ipv4_part(database, ipdata, note)
     fields = dict(
         zip(_column_names(list(database.fields), note), map(_storable, database.fields.values()), strict=True)
     )
