@@ -1,6 +1,5 @@
 """dynalite behind a proxy that records requests, and can answer them as the real service might."""
 
-import gc
 import http.client
 import json
 import os
@@ -102,8 +101,6 @@ def dynalite_url():
 def aws(dynalite_url, monkeypatch, tmp_path):
     """Points every AWS client, in this process and its children, at the proxy, with dummy keys."""
     aws = Aws(dynalite_url)
-    # A command ends with gc.freeze(), which in this process would keep every boto3 session for good.
-    monkeypatch.setattr(gc, "freeze", lambda: None)
     with _proxy(aws) as aws.url:
         dynalite.use(monkeypatch, aws.url)
         monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")

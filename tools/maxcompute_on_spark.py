@@ -29,7 +29,7 @@ def set_up(shared: SparkSession, bundle: Path) -> Iterator[SparkSession]:
             reader.options(**options, **infinities).csv(str(bundle / upload[1])).write.insertInto(upload[2])
         elif added := re.fullmatch(r"ADD PY (\w+)\.py", statement):
             resources[added[1]] = runpy.run_path(str(bundle / f"{added[1]}.py"))
-        elif function := re.fullmatch(r"CREATE FUNCTION `(\w+)` AS '(\w+)\.(\w+)' USING '\2\.py'", statement):
+        elif function := re.fullmatch(r"CREATE FUNCTION (\w+) AS '(\w+)\.(\w+)' USING '\2\.py'", statement):
             spark.udf.register(function[1], resources[function[2]][function[3]]().evaluate, "bigint")
         else:
             spark.sql(statement)

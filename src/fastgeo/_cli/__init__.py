@@ -1,5 +1,6 @@
 """The `fastgeo` command. Each subcommand is the `command` of the module named after it, loaded when used."""
 
+import atexit
 import gc
 import os
 import sys
@@ -29,7 +30,7 @@ class _HidePandas:
 def _start_lean(ctx: click.Context, command: str) -> None:
     # NumPy starts a spinning thread on every core, for linear algebra that is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    ctx.call_on_close(gc.freeze)  # spares the exit its search for garbage
+    atexit.register(gc.freeze)  # spares the exit its search for garbage
     if command != "maxcompute":  # PyODPS needs pandas
         finder = _HidePandas()
         sys.meta_path.insert(0, finder)

@@ -43,7 +43,8 @@ def upload(table: Table, file_name: str) -> str:
 
 
 def register(function: str) -> str:
-    return f"ADD PY {RESOURCE};\nCREATE FUNCTION {quoted(function)} AS '{UDF_CLASS}' USING '{RESOURCE}';\n"
+    # odpscmd does not recognise this statement if the name is quoted; check_name has passed it.
+    return f"ADD PY {RESOURCE};\nCREATE FUNCTION {function} AS '{UDF_CLASS}' USING '{RESOURCE}';\n"
 
 
 def count(name: str) -> str:
