@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from log_samples import small_index  # noqa: F401
 
-from fastgeo._logs import thrift
+from fastgeo._logs import parquet_footer, thrift
 
 IPS = ["8.8.8.8", None, "junk", "2001:db8::1", "198.51.100.1"] * 4
 CITIES = ["Mountain View", None, None, "Tromsø", "=1+1"] * 4
@@ -92,7 +92,9 @@ def test_huge_row_groups_are_cut_up_and_far_dates_survive(enrich, tmp_path):
     table = pa.table({"ip": np.full(count, 134744072), "until": np.full(count, far)})
     pq.write_table(table, tmp_path / "in.parquet", row_group_size=count, use_deprecated_int96_timestamps=True)
     after = enrich()
-    assert after.select(["ip", "until"]).equals(table)
+    assert pq.read_table(tmp_path / "out.parquet", columns=["ip", "until"], coerce_int96_timestamp_unit="us").equals(
+        table
+    )
     assert after["city"].unique().to_pylist() == ["Mountain View"]
 
 
@@ -125,7 +127,16 @@ def test_pandas_reads_the_result_though_its_labels_were_not_text(enrich, tmp_pat
 
 
 def test_grep_keeps_view_columns(cli):
-    table = pa.table({"ip": pa.array(IPS, pa.string_view()), "body": pa.array([b"x"] * 20, pa.binary_view())})
+    text, data = pa.string_view(), pa.binary_view()
+    table = pa.table(
+        {
+            "ip": pa.array(IPS, text),
+            "body": pa.array([b"x"] * 20, data),
+            "tags": pa.array([["a", None], None, [], ["b"]] * 5, pa.list_(text)),
+            "inner": pa.array([{"x": b"a"}, None, {"x": None}, {"x": b""}] * 5, pa.struct({"x": data})),
+            "pairs": pa.array([[("a", "b")], None, [], [("c", None)]] * 5, pa.map_(text, text)),
+        }
+    )
     pq.write_table(table, file := io.BytesIO())
     kept = pq.read_table(io.BytesIO(cli("grep", "-w", "country_code=US", input=file.getvalue()).stdout))
     assert (kept.schema, kept.to_pylist()) == (table.schema, table.to_pylist()[::5])
@@ -146,8 +157,7 @@ def test_a_damaged_footer_is_refused_in_one_line(cli, tmp_path, damage):
     start = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
     footer = thrift.read_struct(io.BytesIO(data[start:]))
     damage(footer, footer[4][0][1][0][3])
-    packed = thrift.packed(footer)
-    (tmp_path / "in.parquet").write_bytes(data[:start] + packed + len(packed).to_bytes(4, "little") + b"PAR1")
+    (tmp_path / "in.parquet").write_bytes(data[:start] + parquet_footer.ending(footer))
     result = cli("enrich", "in.parquet", "-o", "out.parquet")
     assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
     assert "in.parquet: it is not a whole Parquet file" in result.stderr
@@ -169,7 +179,65 @@ def test_refusals(cli, tmp_path):
             assert not (tmp_path / "out.parquet").exists()
 
 
-def test_an_interval_is_not_turned_into_bytes(cli, tmp_path):
-    duckdb.sql("SELECT '1.0.0.1' AS ip, INTERVAL 1 DAY AS age").write_parquet(str(tmp_path / "in.parquet"))
-    result = cli("grep", "-w", "asn=64500", "in.parquet", "-o", "out.parquet")
-    assert result.returncode == 2 and "INTERVAL column 'age'" in result.stderr
+@pytest.fixture
+def grep(cli, tmp_path):
+    """Keeps the American rows of in.parquet, and gives the result's path."""
+
+    def run():
+        result = cli("grep", "-w", "country_code=US", "in.parquet", "-o", "out.parquet")
+        assert result.returncode == 0, result.stderr
+        return tmp_path / "out.parquet"
+
+    return run
+
+
+def test_grep_keeps_types_that_pyarrow_would_change(grep, tmp_path):
+    duckdb.sql(
+        "SELECT ip, INTERVAL 1 DAY AS age, '10:00:00+00'::TIMETZ AS clock, 1.5::DECIMAL(4, 1) AS price, [{'a': 1}] AS list"
+        " FROM (VALUES ('8.8.8.8'), ('::1')) AS given(ip)"
+    ).write_parquet(str(tmp_path / "in.parquet"))
+    before, after = (duckdb.read_parquet(str(path)) for path in (tmp_path / "in.parquet", grep()))
+    assert after.types == before.types
+    assert after.select("COLUMNS(*)::TEXT").fetchall() == before.select("COLUMNS(*)::TEXT").fetchall()[:1]
+
+
+def test_grep_keeps_the_nanoseconds_of_96_bit_timestamps(grep, tmp_path):
+    table = pa.table({"ip": IPS, "seen": pa.array(range(20), pa.timestamp("ns"))})
+    pq.write_table(table, tmp_path / "in.parquet", use_deprecated_int96_timestamps=True)
+    assert pq.read_table(grep()).equals(table.take([0, 5, 10, 15]))
+
+
+def test_grep_keeps_the_order_of_categories(grep, tmp_path):
+    sizes = pa.DictionaryArray.from_arrays([2, 0] * 10, ["small", "medium", "large"], ordered=True)
+    pq.write_table(pa.table({"ip": IPS, "size": sizes}), tmp_path / "in.parquet")
+    assert pq.read_table(grep())["size"].chunk(0).equals(sizes.take([0, 5, 10, 15]))
+
+
+def test_grep_gives_no_wrong_bounds(grep, tmp_path):
+    columns = {
+        "ip": ["8.8.8.8"] * 2,
+        "signed": [-1, 1],
+        "unsigned": pa.array([1, 2**63 + 1], pa.uint64()),
+        "price": [decimal.Decimal("-1.0"), decimal.Decimal("1.0")],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "in.parquet")
+    group = pq.read_metadata(grep()).row_group(0)
+    bounds = [group.column(number).statistics for number in range(4)]
+    assert [found and (found.min, found.max) for found in bounds] == [("8.8.8.8",) * 2, (-1, 1), None, None]
+
+
+def test_grep_keeps_rows_and_addresses_in_step(grep, tmp_path):
+    numbers = np.arange(400_000)
+    table = pa.table({"n": numbers, "ip": np.where(numbers % 7, 1, 134744072)})
+    pq.write_table(table, tmp_path / "in.parquet", row_group_size=150_001)
+    assert pq.read_table(grep()).equals(table.take(numbers[::7]))
+
+
+def test_a_footer_cut_anywhere_is_refused():
+    pq.write_table(TABLE, file := io.BytesIO(), store_schema=False)
+    data = file.getvalue()
+    footer = data[-8 - int.from_bytes(data[-8:-4], "little") : -8]
+    assert parquet_footer.ending(parquet_footer.read(pa.BufferReader(data))) == footer + data[-8:]
+    for length in range(len(footer)):
+        with pytest.raises(OSError, match="footer is damaged"):
+            parquet_footer.read(pa.BufferReader(footer[:length] + length.to_bytes(4, "little") + b"PAR1"))

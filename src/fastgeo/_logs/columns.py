@@ -15,6 +15,7 @@ _ADDRESS_NAME = re.compile(
     r"(.* )?((client|remote|src|dst|source|dest)? ?(ip ?(v[46])? ?(addr|address|int|num|number|long)?|addr))"
     r"|(client|remote|src|dst|source|destination|peer) address|(x )?forwarded for|xff"
 )
+_FORWARDED_NAME = re.compile(r"(?i)forwarded|xff")
 _INTEGER = re.compile(r"\d{1,10}(\.0)?")
 
 
@@ -56,6 +57,8 @@ def _guess(columns: Sequence[Column]) -> int:
     sure, possible = [], []
     for number, column in enumerate(columns):
         filled = [cell for cell in column.cells if cell not in ("", "-")]
+        if not filled and _FORWARDED_NAME.search(column.name) and any(other.address_count() for other in columns):
+            continue  # logs have this column even where there is no proxy
         count, is_named = column.address_count(), names_addresses(column.name)
         is_numeric = 2 * sum(bool(_INTEGER.fullmatch(cell)) for cell in filled) >= len(filled)
         if 2 * count > len(filled) or (is_named and (count or is_numeric)):
@@ -86,8 +89,10 @@ def _named(columns: Sequence[Column], wanted: str) -> int:
     raise InputError(f"no column is named {clip(wanted)}; {suggest(wanted, [column.name for column in columns])}")
 
 
-def choose(columns: Sequence[Column], wanted: Sequence[str]) -> list[int]:
-    """The numbers of the wanted columns, or else of the only one that can be meant."""
+def choose(columns: Sequence[Column], wanted: Sequence[str], is_empty: bool = False) -> list[int]:
+    """The numbers of the wanted columns, or else of the only one that can be meant. With no rows, any will do."""
+    if is_empty and columns and not wanted:
+        return [0]
     return [_named(columns, name) for name in wanted] if wanted else [_guess(columns)]
 
 

@@ -53,10 +53,8 @@ def _sample(name: str, cells: pa.Array) -> columns.Column:
     return columns.Column(name, ["0" if is_number or pa.types.is_fixed_size_binary(cells.type) else "?"])
 
 
-def _reader(raw: Any, metadata: Any = None) -> Any:
-    # Nanoseconds would silently wrap a date such as 9999-12-31 in the old 96-bit timestamps.
-    options = {"buffer_size": 1 << 20, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
-    return pq.ParquetFile(raw, metadata=metadata, **options)
+def reader(raw: Any, metadata: Any = None, **options: Any) -> Any:
+    return pq.ParquetFile(raw, metadata=metadata, buffer_size=1 << 20, pre_buffer=False, **options)
 
 
 class Table:
@@ -64,19 +62,19 @@ class Table:
 
     def __init__(self, source: Input, raw: Any, request: Request) -> None:
         self._source, self.raw, self._proxies = source, raw, request.proxies
-        self.file = _reader(raw)
+        self.file = reader(raw)
         self.schema = self.file.schema_arrow
         groups = [self.file.metadata.row_group(number) for number in range(self.file.num_row_groups)]
         self.most_group_rows = max((group.num_rows for group in groups), default=0)
         if sum(group.num_rows for group in groups) != self.file.metadata.num_rows:
             raise OSError("its row counts disagree")
-        first = next(
-            self.file.iter_batches(SAMPLE_ROWS, use_threads=False), pa.RecordBatch.from_pylist([], self.schema)
-        )
+        no_rows = pa.record_batch([pa.nulls(0, kind) for kind in self.schema.types], schema=self.schema)
+        first = next(self.file.iter_batches(SAMPLE_ROWS, use_threads=False), no_rows)
         self.batch_rows = max(1, min(MOST_BATCH_ROWS, BATCH_BYTES * len(first) // max(first.nbytes, 1)))
         samples = [_sample(*leaf) for leaf in _all_leaves(first)]
         try:
-            self.labels = [samples[number].name for number in columns.choose(samples, request.ip_columns)]
+            chosen = columns.choose(samples, request.ip_columns, is_empty=not len(first))
+            self.labels = [samples[number].name for number in chosen]
             columns.choose(samples, self.labels)  # they are read by name, so each must be the only one
         except InputError as error:
             raise source.error(str(error)) from None
@@ -92,14 +90,14 @@ class Table:
         except WrongColumnType as error:
             raise self._source.error(f"column {label}: {error}") from None
 
-    def parse(self, batch: pa.RecordBatch) -> list[Parsed]:
+    def _parse_batch(self, batch: pa.RecordBatch) -> list[Parsed]:
         leaves = dict(_all_leaves(batch))
         return [self._parse(label, leaves[label]) for label in self.labels]
 
     def addresses(self, group: int) -> Iterator[list[Parsed]]:
         """Reads nothing but the address columns of one row group. May be called from many threads."""
-        reader = _reader(self.raw, self.file.metadata)
-        yield from map(self.parse, reader.iter_batches(MOST_BATCH_ROWS, [group], self.labels, use_threads=False))
+        file = reader(self.raw, self.file.metadata)
+        yield from map(self._parse_batch, file.iter_batches(MOST_BATCH_ROWS, [group], self.labels, use_threads=False))
         self._source.advance(self.raw.size() // self.file.num_row_groups)
 
 

@@ -6,12 +6,12 @@ Every field survives the round trip, known or not. PyArrow must have accepted th
 from io import BytesIO
 from typing import Any
 
-_TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT, _UUID = range(1, 14)
+_TRUE, _FALSE, _BYTE, _I16, I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT, _UUID = range(1, 14)
 _FIXED_BYTES = {_TRUE: 1, _FALSE: 1, _BYTE: 1, _DOUBLE: 8, _UUID: 16}
 
 
 class Struct(dict[int, Any]):
-    """Values by field number. A value may be changed or deleted, but no field added."""
+    """Values by field number. A field that is added needs its entry in `types`."""
 
     __slots__ = ("types",)
     types: dict[int, int]
@@ -31,7 +31,7 @@ def _read_unsigned(data: BytesIO) -> int:
 
 
 def _read(data: BytesIO, type: int) -> Any:
-    if type in (_I16, _I32, _I64):
+    if type in (_I16, I32, _I64):
         number = _read_unsigned(data)
         return (number >> 1) ^ -(number & 1)
     if type == _STRUCT:
@@ -63,7 +63,7 @@ def _write_unsigned(out: bytearray, number: int) -> None:
 
 
 def _write(out: bytearray, type: int, value: Any) -> None:
-    if type in (_I16, _I32, _I64):
+    if type in (_I16, I32, _I64):
         _write_unsigned(out, (value << 1) ^ (value >> 63))
     elif type == _STRUCT:
         out += value if isinstance(value, bytes) else packed(value)
