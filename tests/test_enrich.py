@@ -49,6 +49,9 @@ def test_rows_keep_their_order_and_cells_and_junk_is_counted(cli):
         (b"8.8.8.8\n\nnothing \xff\r\n", b"8.8.8.8\tUS\n\nnothing \xff\t\r\n"),
         (b"failed, bad ip\nfrom 8.8.8.8\n", b"failed, bad ip\t\nfrom 8.8.8.8\tUS\n"),
         (b"hello, world\nhello, from 8.8.8.8\n", b"hello, world\t\nhello, from 8.8.8.8\tUS\n"),
+        (b"#1,8.8.8.8\nx,::1\n", b"#1,8.8.8.8,US\nx,::1,\n"),
+        (b"10:00:00,-\n10:00:01,8.8.8.8\n10:00:02,::1\n", b"10:00:00,-,\n10:00:01,8.8.8.8,US\n10:00:02,::1,\n"),
+        (b'{"ip":"134744072"}\n', b'{"ip":"134744072","country_code":"US"}\n'),
         (b"", b""),
     ],
 )
@@ -120,6 +123,44 @@ def test_many_files_share_one_header(enrich, tmp_path):
     assert enrich("", "a.csv", "b.csv", "c.csv.gz") == "ip,n,country_code\n8.8.8.8,1,US\n203.0.113.9,2,AU\n"
 
 
+def test_a_quiet_day_does_not_stop_the_other_files(enrich, tmp_path):
+    (tmp_path / "a.csv").write_text("n,who\n")
+    (tmp_path / "b.csv").write_text("n,who\n1,8.8.8.8\n")
+    assert enrich("", "a.csv", "b.csv", "a.csv") == "n,who,country_code\n1,8.8.8.8,US\n"
+    (tmp_path / "a.log").write_text('{"msg":"started"}\n')
+    (tmp_path / "b.log").write_text('{"ip":"8.8.8.8"}\n')
+    lines = enrich("", "a.log", "b.log", "-c", "ip").splitlines()
+    assert [json.loads(line)["country_code"] for line in lines] == [None, "US"]
+
+
+def test_a_spreadsheets_empty_rows_stay_but_are_not_counted(cli):
+    result = cli("enrich", "-f", "asn", input="n;ip\r\n1;8.8.8.8\r\n;\r\n2;\r\n")
+    assert result.stdout == "n;ip;asn\n1;8.8.8.8;15169\n;;\n2;;\n"
+    assert result.stderr.startswith("Rows: 2 (1 found, 0 not found, 1 with no address")
+
+
+@pytest.mark.parametrize("comment", ["#Version: 1.0\n#Fields: xff c-ip\n", "#fields\txff\tc-ip\n"])
+def test_columns_named_in_a_comment_can_be_chosen(enrich, comment):
+    assert enrich(comment + "::1\t8.8.8.8\n" * 20, "-c", "c-ip") == comment + "::1\t8.8.8.8\tUS\n" * 20
+
+
+def test_a_forwarded_column_with_nothing_in_it_is_no_rival(enrich):
+    comment = "#Fields: c-ip x-forwarded-for\n"
+    assert enrich(comment + "8.8.8.8\t-\n#close\n") == comment + "8.8.8.8\t-\tUS\n#close\t\t\n"
+    assert json.loads(enrich('{"remote_addr":"8.8.8.8","xff":""}'))["country_code"] == "US"
+
+
+def test_a_prefix_must_be_text(cli):
+    result = cli("enrich", "--prefix", "a\x1b", input="ip\n::1\n")
+    assert result.returncode == 2
+    assert "--prefix must be printable text" in result.stderr
+
+
+def test_a_long_cell_is_kept(enrich):
+    cell = '"' + "x, y\n" * 100_000 + '"'
+    assert enrich(f"note,ip\n{cell},8.8.8.8\n", "--format", "csv") == f"note,ip,country_code\n{cell},8.8.8.8,US\n"
+
+
 def test_output_may_be_the_input(enrich, tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"ip\n8.8.8.8\n"))
     enrich("", "a.csv.gz", "-o", "a.csv.gz")
@@ -131,7 +172,7 @@ def test_output_may_be_the_input(enrich, tmp_path):
     [
         (b"src,dst\n8.8.8.8,::1\n", [], "addresses may be in 'src' and 'dst'; choose with --ip-column"),
         (b"ip,version\njunk,1.2.3.4\n", [], "addresses may be in 'ip' and 'version'"),
-        (b"#fields\tsrc\tdst\n::1\t::2\n", ["-c", "src"], "no column is named 'src'"),
+        (b"#fields\tsrc\tdst\n::1\t::2\n", [], "addresses may be in 'src' and 'dst'"),
         (b"a,b\n1,2\n", [], "no column holds addresses"),
         (b"client_ip,b\n8.8.8.8,2\n", ["-c", "clientipp"], "did you mean 'client_ip'?"),
         (b'{"a":{"ip":"::1"}}\n', ["-c", "a.id"], "did you mean 'a.ip'?"),

@@ -70,6 +70,13 @@ LINES = [
     (f"\x1b[36mweb |\x1b[0m \x1b[1;32m{CLIENT}\x1b[0m GET", CLIENT),
     ("from fe80::1%eth0", "fe80::1"),
     (f"8.8.8.8, {CLIENT} {REQUEST}", None),
+    (f"2027-01-02 10:00:00 10.0.0.1 GET /a.htm 8.8.8.8 80 - {CLIENT} Mozilla/5.0+(X11) - 200 0 0 15", CLIENT),
+    ("2027-01-02 10:00:00 W3SVC1 WEB fe80::1%12 POST / - 443 CORP\\ann 2001:db8::1 curl/8 - 200 0 0 15", "2001:db8::1"),
+    (f"2027-01-02 10:00:00 10.0.0.1 GET / 200 443 - {CLIENT} curl/8 - 200 0 0 15", CLIENT),
+    (f"2027-01-02 10:00:00 {CLIENT} GET / 200 512 - 8.8.8.8", CLIENT),
+    (f'crawl.example.net - - {TIME} "GET / HTTP/1.1" 200 5 "http://9.9.9.9/" "x 8.8.8.8"', None),
+    (f"example.com:443 crawl.example.net {REQUEST}", None),
+    (f"example.com - {CLIENT} {TIME}", CLIENT),
     ("", None),
 ]
 
@@ -123,6 +130,14 @@ def test_trusted_proxies_give_the_rightmost_other_hop(addresses):
         (f'10.0.0.1 {REQUEST} "8.8.8.8" "8.8.8.8"', "10.0.0.1"),
         (f'10.0.0.1 {REQUEST} "-" "x\\" \\"8.8.8.8"', "10.0.0.1"),
         (f"8.8.8.8, {CLIENT}, 10.0.0.2 {combined}", CLIENT),
+        (f'unix: {combined} "8.8.8.8, {CLIENT}"', CLIENT),
+        (f'10.0.0.1 {REQUEST} "{CLIENT}"', CLIENT),
+        (f'10.0.0.1 {combined} "-" "8.8.8.8:8080"', "10.0.0.1"),
+        ('2027-01-02T23:39:43.945958Z lb 10.0.0.1:2817 10.0.0.2:80 0.1 "GET / HTTP/1.1" "8.8.8.8" - -', "10.0.0.1"),
+        (f'10.0.0.1:33317{HAPROXY} {{example.com|8.8.8.8, {CLIENT}, 10.0.0.2}} {{9.9.9.9}} "GET / HTTP/1.1"', CLIENT),
+        (f'10.0.0.1:33317{HAPROXY} {{8.8.8.8|{CLIENT}}} "GET / HTTP/1.1"', None),
+        (f'10.0.0.1:33317{HAPROXY} {{|curl}} "GET / {{8.8.8.8}} HTTP/1.1"', "10.0.0.1"),
+        (f'{CLIENT}:33317{HAPROXY} {{8.8.8.8}} "GET / HTTP/1.1"', CLIENT),
     ]
     lines = [line for line, _ in cases]
     assert addresses(lines, "--trusted-proxies", "proxies.txt") == [client for _, client in cases]

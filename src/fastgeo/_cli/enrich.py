@@ -45,6 +45,8 @@ def command(
     fastgeo enrich --index city.fgeo --fields city --ip-column src --ip-column dst flows.parquet -o out.parquet
     tail -F access.log | fastgeo enrich
     """
+    if not prefix.isprintable():
+        raise click.UsageError("--prefix must be printable text")
     request = log_options.request(**reading)
     enrichment = Enrichment(Searcher(options.open_index(index_path, fields)), prefix)
     log_options.rewrite(files, request, enrichment, output, index_path)

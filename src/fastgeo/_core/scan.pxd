@@ -15,6 +15,7 @@ cpdef enum Shape:
     EMPTY_OBJECT = -3
     HAS_RESERVED_KEY = -4
     EXTRA_CELLS = -5
+    EMPTY_CELLS = -6  # a spreadsheet's blank line: all the delimiters, and nothing else
 
 cdef struct Found:
     int family

@@ -17,6 +17,7 @@ class Shape(IntEnum):
     EMPTY_OBJECT = -3
     HAS_RESERVED_KEY = -4
     EXTRA_CELLS = -5
+    EMPTY_CELLS = -6
 
 class Rows(NamedTuple):
     """The rows tile `data`: each runs from the end of the one before to its own, and its insert lies within it."""

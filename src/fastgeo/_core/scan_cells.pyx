@@ -3,6 +3,7 @@
 from fastgeo._core.kernels cimport FG_INVALID, FG_NONE
 from fastgeo._core.scan cimport (
     BLANK,
+    EMPTY_CELLS,
     EXTRA_CELLS,
     MOST_COLUMNS,
     Cursor,
@@ -35,7 +36,7 @@ cdef class CellScanner(Scanner):
 
     def __init__(self, uint8_t delimiter, bint multiline, size_t width=1, columns=(), proxies=None):
         Scanner.__init__(self, len(columns), proxies)
-        if delimiter in b'\r\n"' or not 0 < width < 2**31:
+        if delimiter in b' \r\n"' or not 0 < width < 2**31:
             raise ValueError("no table has that delimiter or width")
         self.delimiter, self.multiline, self.width = delimiter, multiline, width
         for number, (column, integers) in enumerate(columns):
@@ -47,7 +48,7 @@ cdef class CellScanner(Scanner):
         while end - quote > 1 and quote[1] == b'"':
             quote = find(quote + 2, end, b'"')
         place = past(quote, end)
-        while place < end and place[0] in b" \r" and place[0] != self.delimiter:
+        while place < end and place[0] in b" \r":
             place += 1
         if place == end or place[0] == self.delimiter or place[0] == b"\n":
             return quote
@@ -56,7 +57,7 @@ cdef class CellScanner(Scanner):
     cdef inline bint read_cell(self, Cursor start, Cursor end, Cell *cell) noexcept nogil:
         """Needs `cell.newline`, and moves it on past quoted ones. True if another cell follows."""
         cdef Cursor quote = NULL, limit = end if self.multiline else cell.newline, opening = start
-        while opening < limit and opening[0] == b" " and self.delimiter != b" ":
+        while opening < limit and opening[0] == b" ":
             opening += 1
         if opening < limit and opening[0] == b'"':
             quote = self.closing(opening, limit)
@@ -93,6 +94,8 @@ cdef class CellScanner(Scanner):
             row.shape = BLANK
             for column in range(self.column_count):
                 row.found[column].family = FG_NONE
+        elif count == self.width and <size_t>(row.insert - start) == count - 1:
+            row.shape = EMPTY_CELLS
         else:
             row.shape = self.width - count
         return place
@@ -111,7 +114,7 @@ cdef class CellScanner(Scanner):
         cdef Cursor before, closing, quote = find(first, end, b'"')
         while quote < end:
             before = quote
-            while before > first and byte_before(before) == b" " and self.delimiter != b" ":
+            while before > first and byte_before(before) == b" ":
                 before -= 1
             if before == first or byte_before(before) == self.delimiter or byte_before(before) == b"\n":
                 closing = self.closing(quote, end)

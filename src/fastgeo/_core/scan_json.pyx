@@ -57,15 +57,17 @@ cdef Py_ssize_t unescape(Cursor start, Cursor end, uint8_t *text, Py_ssize_t roo
 cdef class JsonScanner(Scanner):
     cdef list held
     cdef fg_span paths[MOST_COLUMNS]
+    cdef bint quoted_integers[MOST_COLUMNS]
     cdef bytes reserved
     cdef fg_span reserved_keys  # each followed by a zero byte
     cdef uint64_t reserved_lengths  # a bit for each length, modulo 64
 
-    def __init__(self, paths, reserved=(), proxies=None):
+    def __init__(self, paths, reserved=(), proxies=None, integer_paths=()):
         Scanner.__init__(self, len(paths), proxies)
         self.held = [path.encode(errors="replace") for path in paths]
         for column, path in enumerate(self.held):
             self.paths[column] = fg_span(<Cursor><bytes>path, len(path))
+            self.quoted_integers[column] = paths[column] in integer_paths
         keys = [key.encode(errors="replace") for key in reserved]
         self.reserved = b"".join([key + b"\0" for key in keys])
         self.reserved_keys = fg_span(<Cursor>self.reserved, len(self.reserved))
@@ -81,15 +83,17 @@ cdef class JsonScanner(Scanner):
             start = stop + 1
         return False
 
-    cdef Found read_value(self, Cursor start, Cursor end) noexcept nogil:
+    cdef Found read_value(self, Cursor start, Cursor end, bint may_be_integer) noexcept nogil:
         cdef uint8_t text[PATH_BYTES]
         cdef Py_ssize_t length
         cdef Cursor stop = start
         cdef bint escaped
+        cdef Found found
         if start < end and start[0] == b'"':
             stop = string_end(start + 1, end, &escaped)
             if not escaped:
-                return self.read_text(start + 1, stop)
+                found = self.read_text(start + 1, stop)
+                return read_integer(start + 1, stop) if found.family == FG_INVALID and may_be_integer else found
             length = unescape(start + 1, stop, text, PATH_BYTES)
             return self.read_text(text, text + length) if length >= 0 else nothing(FG_INVALID)
         while stop < end and stop[0] > b" " and stop[0] not in b",}":
@@ -141,7 +145,7 @@ cdef class JsonScanner(Scanner):
                 for column in range(self.column_count):
                     wanted = self.paths[column]
                     if wanted.length == <size_t>length and memcmp(wanted.text, path, length) == 0:
-                        row.found[column] = self.read_value(place, end)
+                        row.found[column] = self.read_value(place, end, self.quoted_integers[column])
         return NULL
 
     cdef Cursor scan_row(self, Cursor start, Cursor end, Row *row) noexcept nogil:

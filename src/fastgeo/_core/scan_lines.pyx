@@ -17,6 +17,9 @@ from fastgeo._core.scan cimport (
 from fastgeo._core.scan_words cimport Match, address_at, after, drop_port, fits, follows, next_address, next_word
 
 
+cdef const char *HAPROXY_TIME = b" [00/@@@/0000:00:00:00."
+
+
 cdef Cursor syslog_message(Cursor line, Cursor end) noexcept nogil:
     """What follows `TIME HOST TAG: `, or the line if it has no such header."""
     cdef Cursor place = line
@@ -75,6 +78,29 @@ cdef void skip_virtual_host(Cursor line, Cursor end, Match *match) noexcept nogi
             match[0] = client
 
 
+cdef void skip_iis_server(Cursor line, Cursor end, Match *match) noexcept nogil:
+    """SERVER METHOD /PATH QUERY PORT USER CLIENT"""
+    cdef Match client
+    cdef Cursor method = next_word(match.end, end), path = next_word(method, end)
+    cdef Cursor query = next_word(path, end), place = next_word(query, end), user = next_word(place, end)
+    if not (fits(method, end, b"@") and (fits(path, end, b"/") or fits(path, end, b"* ")) and fits(place, end, b"0")):
+        return
+    if fits(query, end, b"000 ") and not (follows(line, user, b" 80 ") or follows(line, user, b" 443 ")):
+        return  # more likely another server's status and size
+    while fits(place, end, b"0"):
+        place += 1
+    if place + 1 == user and address_at(line, next_word(user, end), end, &client):
+        match[0] = client
+
+
+cdef bint has_named_client(Cursor message, Cursor first_address) noexcept nogil:
+    """NAME - USER [time] "request. An address further on is then only something that the client sent."""
+    cdef Cursor dash = after(message, first_address, b" - ")
+    return dash != NULL and fits(next_word(dash, first_address), first_address, b"[00/@@@/0000:00:00:00 ") and (
+        after(dash, first_address, b'] "') != NULL
+    )
+
+
 cdef Cursor end_of_list(Cursor line, Cursor place, Cursor end) noexcept nogil:
     """The end of any further hops after the address that ends at `place`."""
     cdef Match hop
@@ -95,7 +121,7 @@ cdef bint has_bare_port(Cursor line, Cursor end, Match *match) noexcept nogil:
     cdef Cursor second, third
     if follows(line, match.start, b"[") or (match.end + 1 < end and match.end[0] == b":" and match.end[1] != b" "):
         return False  # the port is set apart, or already dropped
-    if fits(match.end, end, b" [00/@@@/0000:00:00:00.") or follows(line, match.start, b"Connect from "):  # HAProxy
+    if fits(match.end, end, HAPROXY_TIME) or follows(line, match.start, b"Connect from "):
         return True
     if follows(line, match.start, b"[client ") or follows(line, match.start, b"[remote "):  # Apache 2.4's errors
         return after(line, match.start, b"[pid ") != NULL
@@ -118,6 +144,10 @@ cdef bint find_client(Cursor line, Cursor end, Match *match) noexcept nogil:
         skip_virtual_host(line, end, match)
     elif not client and follows_ssh_user(line, match.start):
         return find_ssh_peer(line, end, match)
+    elif fits(message, end, b"0000-00-00 00:00:00 "):
+        skip_iis_server(line, end, match)
+    elif not client:
+        return not has_named_client(message, match.start)
     return True
 
 
@@ -167,6 +197,8 @@ cdef class LineScanner(Scanner):
             found = match.found
         elif find_client(line, end, &match):
             found = self.settle(line, end, &match, True)
+        elif self.proxies is not None and fits(line, end, b"unix: "):  # a proxy on the same machine
+            return self.forwarded(line, end, nothing(FG_NONE))
         else:
             return nothing(FG_NONE)
         return self.forwarded(match.end, end, found) if self.proxies is not None and self.is_trusted(found) else found
@@ -185,12 +217,31 @@ cdef class LineScanner(Scanner):
         """The client that a proxy names. Of the quoted fields, the request, referrer and agent are never believed."""
         cdef Found found
         cdef Cursor start = find(place, end, b'"')
+        cdef Cursor brace = after(place, start, b" {")
         cdef size_t number = 0
-        while start < end:
+        if brace and after(place, brace, HAPROXY_TIME):
+            return self.captured(brace, find(brace, start, b"}"), proxy)
+        while start < end and number < 4:
             number += 1
             place = closing_quote(start + 1, end)
             found = self.read_text(start + 1, place)
             start = find(past(place, end), end, b'"')
-            if found.family >= FG_V4 and (number > 3 or (number == 2 and start == end)):
+            if number == 1 and start - place == 2:  # AWS load balancers put the agent here, and log no list
+                break
+            if found.family >= FG_V4 and (number == 4 or (number == 2 and start == end)):
                 return found
         return proxy
+
+    cdef Found captured(self, Cursor start, Cursor end, Found proxy) noexcept nogil:
+        """HAProxy's {header|header}. It does not say which is the list, so two that could be are invalid."""
+        cdef Found found, client = nothing(FG_NONE)
+        cdef Cursor stop
+        while start < end:
+            stop = find(start, end, b"|")
+            found = self.read_text(start, stop)
+            if found.family >= FG_V4:
+                if client.family >= FG_V4:
+                    return nothing(FG_INVALID)
+                client = found
+            start = past(stop, end)
+        return client if client.family >= FG_V4 else proxy

@@ -5,7 +5,7 @@ import os
 import select
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -58,7 +58,8 @@ def _widen_pipe(descriptor: int) -> None:
 class Input:
     """One input's content, uncompressed. `head` is its first bytes, from which its layout is worked out."""
 
-    def __init__(self, path: str, file: Any, advance: Callable[[int], None]) -> None:
+    def __init__(self, path: str, file: Any, advance: Callable[[int], None], is_alone: bool) -> None:
+        self.is_alone = is_alone
         self.name, self.file, self.advance = "standard input" if path == "-" else path, file, advance
         is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         self._position = file.tell() if is_regular else None
@@ -165,12 +166,12 @@ class Input:
             yield outcome[1]
 
 
-def open_each(paths: Iterable[str], advance: Callable[[int], None]) -> Iterator[Input]:
+def open_each(paths: Sequence[str], advance: Callable[[int], None]) -> Iterator[Input]:
     """The inputs that are not blank. Each is closed when the next is asked for."""
     # Once it has freed a block this large, glibc reuses smaller ones, instead of having their pages zeroed again.
     np.empty(30 << 20, np.uint8)
     for path in paths:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            source = Input(path, file, advance)
+            source = Input(path, file, advance, is_alone=len(paths) == 1)
             if not source.is_finished or source.sample().strip():
                 yield source

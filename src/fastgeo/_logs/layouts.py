@@ -26,6 +26,7 @@ SAMPLE_ROWS = 1000
 
 _SNIFFED_ROWS = 50
 _ACCESS_LOG_TIME = re.compile(r"\s\[\d\d/\w{3}/\d{4}:")
+_TIME = re.compile(r"\d\d:\d\d:\d\d")
 _LONG_NUMBER = re.compile(r"\d{8,10}(\.0)?")
 _UNREADABLE = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16 text; convert it first with `iconv -f UTF-16 -t UTF-8`",
@@ -101,13 +102,14 @@ def _table(sample: bytes, delimiter: str, wanted: Sequence[str], most_rows: int)
             folded(cell) in wanted_names or columns.names_addresses(cell) for cell in cells
         )
         is_wide = len(cells) == width and 2 * filled > width and row[0] < data_start and not "".join(cells).isdigit()
+        is_wide &= not any(map(_TIME.search, cells))
         return is_named and len(cells) >= width and filled > 1, is_named and filled > 1, is_named, is_wide
 
     header = max(rows[: min(first, _SNIFFED_ROWS)], key=rank, default=None)
     if header and any(rank(header)):
         data = [cells for start, _, cells in rows if start >= header[1]]
         return _Table(delimiter, multiline, len(header[2]), header[2], header[1], data)
-    start = next((start for start, _, cells in rows if not cells[0].startswith("#")), 0)
+    start = next((row[0] for number, row in enumerate(rows) if number == first or not row[2][0].startswith("#")), 0)
     return _Table(delimiter, multiline, width, None, start, [row[2] for row in rows if row[0] >= start])
 
 
@@ -118,9 +120,10 @@ def _is_surely_table(table: _Table, wanted: Sequence[str]) -> bool:
     if table.header is None:
         is_log = any(_ACCESS_LOG_TIME.search(cell) for row in table.rows for cell in row)
         is_bare = all(len(row[0].split()) <= 2 for row in regular)
-        is_even = 10 * len(regular) >= 9 * len(table.rows) and 2 * with_address > len(table.rows)
+        count = sum(len(row) == table.width or not row[0].startswith("#") for row in table.rows)  # less comments
+        is_even = 10 * len(regular) >= 9 * count and 2 * with_address > count
         return table.width > 1 and is_even and is_bare and not is_log
-    if any(re.search(r"\d\d:\d\d:\d\d", name) for name in table.header):
+    if any(map(_TIME.search, table.header)):
         return False
     is_named = any(
         folded(name) in map(folded, wanted) or (columns.names_addresses(name) and len(name.split()) <= 3)
@@ -137,21 +140,28 @@ def _is_surely_table(table: _Table, wanted: Sequence[str]) -> bool:
     return is_even and table.width > 1 and not is_prose and all(len(name.split()) <= 3 for name in table.header)
 
 
-def _delimited(sample: bytes, format: str | None, request: Request) -> Layout | None:
-    wanted = request.ip_columns
+def _declared_names(preamble: bytes, width: int) -> list[str]:
+    """CloudFront and Zeek name their columns in a comment. Without one, they are numbered."""
+    declared = re.search(rb"(?im)^#fields:?\s(.*)", preamble)
+    names = declared[1].decode(errors="replace").split() if declared else []
+    return names if len(names) == width else [str(number + 1) for number in range(width)]
+
+
+def _delimited(source: Input, format: str | None, request: Request) -> Layout | None:
+    sample, wanted = source.sample(), request.ip_columns
     delimiters = "\t" if request.format == "tsv" else "\t,;|" if format == "tsv" else ",\t;|"
     tables = [_table(sample, delimiter, wanted, _SNIFFED_ROWS) for delimiter in delimiters]
     best = max(tables, key=lambda table: (_is_surely_table(table, wanted), table.width))
     if not (format or _is_surely_table(best, wanted)):
         return None
     table = _table(sample, best.delimiter, wanted, SAMPLE_ROWS)
-    names = table.header or [str(number + 1) for number in range(table.width)]
+    names = table.header or _declared_names(sample[: table.start], table.width)
     by_column: list[list[str]] = [[] for _ in names]
     for row in table.rows:
         for cells, cell in zip(by_column, row, strict=False):
             cells.append(cell)
     samples = list(map(Column, names, by_column))
-    chosen = columns.choose(samples, wanted)
+    chosen = columns.choose(samples, wanted, is_empty=source.is_finished and not table.rows)
     read = [(number, samples[number].holds_integers()) for number in chosen]
     scanner = CellScanner(ord(table.delimiter), table.multiline, table.width, read, request.proxies)
     return Layout(
@@ -201,11 +211,12 @@ def _json_lines(source: Input, lines: Sequence[bytes], request: Request) -> Layo
             continue
         if alike := [known for known in cells if folded(known) == folded(path)]:
             paths[number] = alike[0]
-        elif source.is_finished and len(lines) < SAMPLE_ROWS:
+        elif source.is_alone and source.is_finished and len(lines) < SAMPLE_ROWS:
             raise InputError(f"no line has the key {clip(path)}; {suggest(path, cells)}")
         else:
             request.note(f"{source.name}: the first lines lack the key {clip(path)}; {suggest(path, cells)}")
-    return Layout("jsonl", paths, lambda added: JsonScanner(paths, added, request.proxies), list(keys))
+    integers = [path for path in paths if path in cells and Column(path, cells[path]).holds_integers()]
+    return Layout("jsonl", paths, lambda added: JsonScanner(paths, added, request.proxies, integers), list(keys))
 
 
 def _plain(request: Request) -> Layout:
@@ -229,7 +240,8 @@ def _detect(source: Input, request: Request) -> Layout:
     if b"\n" not in source.head[:-1] and b"\r" in source.head.rstrip():
         raise InputError(r"its lines end in carriage returns alone; convert it first with `tr '\r' '\n'`")
     sample = source.sample()
-    lines = [line for line in map(bytes.strip, sample.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]) if line][:SAMPLE_ROWS]
+    first_lines = sample.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
+    lines = [line for line in map(bytes.strip, first_lines) if line]
     format = request.format or SUFFIX_FORMATS.get(content_suffix(source.name))
     if format == "parquet":
         raise InputError("it is not a Parquet file")
@@ -240,8 +252,8 @@ def _detect(source: Input, request: Request) -> Layout:
     object_count = sum(1 for _ in _objects(lines[:_SNIFFED_ROWS]))
     starts_as_json = re.match(rb'\{\s*["}]', lines[0])
     if format == "jsonl" or (not format and (starts_as_json or 2 * object_count >= len(lines[:_SNIFFED_ROWS]))):
-        return _json_lines(source, sample.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS], request)
-    return _delimited(sample, format, request) or _plain(request)
+        return _json_lines(source, first_lines, request)
+    return _delimited(source, format, request) or _plain(request)
 
 
 def detect(source: Input, request: Request) -> Layout:

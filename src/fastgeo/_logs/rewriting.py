@@ -15,7 +15,7 @@ from fastgeo._logs import columns, layouts, spelling
 from fastgeo._logs.added import AddedText
 from fastgeo._logs.inputs import MAX_ROW_BYTES, Input, InputError
 from fastgeo._logs.layouts import Layout, Request
-from fastgeo._logs.search import Outcomes, Searcher, blank_count
+from fastgeo._logs.search import Outcomes, Searcher, are_blank, blank_count
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -42,7 +42,7 @@ class Filter:
         return kept
 
     def text(self, rows: Rows) -> NDArray[np.uint8]:
-        kept = self.kept(rows.families, rows.addresses, rows.shapes != Shape.BLANK)
+        kept = self.kept(rows.families, rows.addresses, ~are_blank(rows))
         return splice.keep_rows(rows, kept.view(np.uint8))
 
 
@@ -79,7 +79,7 @@ class Enrichment:
             return layout.preamble
         header = layout.preamble.removesuffix(b"\n").removesuffix(b"\r")
         added = layout.delimiter + spelling.row([*chain(*self.names)], layout.format, layout.delimiter)
-        return header + added.encode(errors="replace") + (layout.preamble[len(header) :] or b"\n")
+        return header + added.encode() + (layout.preamble[len(header) :] or b"\n")
 
     def text(self, rows: Rows) -> NDArray[np.uint8]:
         if rows.shapes.clip(0).sum() > 4 * MAX_ROW_BYTES:

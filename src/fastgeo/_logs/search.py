@@ -47,8 +47,12 @@ class Searcher:
         return self._matching.take(self.records(answers))
 
 
+def are_blank(rows: Rows) -> NDArray[np.bool]:
+    return np.logical_or(rows.shapes == Shape.BLANK, rows.shapes == Shape.EMPTY_CELLS)
+
+
 def blank_count(rows: Rows) -> int:
-    return int(np.count_nonzero(rows.shapes == Shape.BLANK))
+    return int(np.count_nonzero(are_blank(rows)))
 
 
 def some_rows(answers: Answers, rows: NDArray[np.intp]) -> Answers:
