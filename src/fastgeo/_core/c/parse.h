@@ -74,7 +74,11 @@ static void parse_spans(const fg_span *spans, fg_block *block) {
     uint16_t declined[FG_BLOCK];
     uint8_t flags[FG_BLOCK];
     size_t count = block->count;
-    for (size_t row = 0; row < count; row++) flags[row] = !try_v4(spans[row].text, spans[row].length, &block->v4[row]);
+    for (size_t row = 0; row < count; row++) {
+        /* Memory is idle while a block is parsed, so ask for the next one: 16 bytes a row, as text or as views. */
+        fg_prefetch((const void *)((uintptr_t)spans[row].text + 16 * FG_BLOCK));
+        flags[row] = !try_v4(spans[row].text, spans[row].length, &block->v4[row]);
+    }
     size_t declined_count = fg_flagged_rows(flags, count, declined);
     for (size_t index = 0; index < declined_count; index++) {
         size_t row = declined[index];
