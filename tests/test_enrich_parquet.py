@@ -139,7 +139,7 @@ def test_grep_keeps_view_columns(cli):
     )
     pq.write_table(table, file := io.BytesIO())
     kept = pq.read_table(io.BytesIO(cli("grep", "-w", "country_code=US", input=file.getvalue()).stdout))
-    assert (kept.schema, kept.to_pylist()) == (table.schema, table.to_pylist()[::5])
+    assert (kept.schema, kept.to_pylist()) == (pq.read_schema(file), table.to_pylist()[::5])
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,9 @@ LOG_LINES = [
     b'example.com:443 2001:db8::1 - - [02/Jan/2027:10:00:00 +0000] "GET /\\" HTTP/1.1" 200 5\r',
     b"Jan  2 10:00:00 10.0.0.5 sshd[1]: Invalid user 8.8.8.8 from 203.0.113.9 port 22",
     b"<13>1 2027-01-02T10:00:00Z host haproxy[7]: 2001:db8::1:4433 [02/Jan/2027:10:00:00.000] in out/a 0/0/1 200",
+    b'haproxy[7]: 10.0.0.1:80 [02/Jan/2027:10:00:00.000] in out/a 0/0/1 200 {a.example|8.8.8.8, ::1} "GET /"',
+    b"2027-01-02 10:00:00 10.0.0.4 GET / - 443 - 203.0.113.9 curl 200",
+    b'unix: - - [02/Jan/2027:10:00:00 +0000] "GET /1.2.3.4 HTTP/1.1" 200 5 "-" "curl" "8.8.8.8"',
     b"2027/01/02 10:00:00 [error] 1#1: *5 open() failed, client: 203.0.113.9, server: a",
     b'{"a": [1, {"ip": "\\u0031.2.3.4"}], "client": {"ip": "1.2.3.4, 10.0.0.1"}, "ip": 16909060, "city": null}',
     b'007,"1.2.3.4","a ""quoted""\ncell",16909060',
@@ -215,7 +218,8 @@ def log_scanner(chance: Random) -> None:
     proxies = chance.choice([None, sound_index()._slot.current()])
     cells = CellScanner(chance.choice(b",;\t"), chance.random() < 0.5, 4, [(1, False), (3, True)], proxies)
     cells.split(data, 50)
-    for scanner in (LineScanner([0, 2], proxies), JsonScanner(["client.ip", "ip"], ["city"], proxies), cells):
+    objects = JsonScanner(["client.ip", "ip"], ["city"], proxies, ["ip"])
+    for scanner in (LineScanner([0, 2], proxies), objects, cells):
 
         def scan(scanner: Scanner = scanner) -> tuple[Any, ...]:
             assert 0 <= scanner.whole_rows(data) <= len(data)

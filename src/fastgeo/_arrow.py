@@ -42,7 +42,7 @@ def some_values(snapshot: Snapshot, field: StoredField, indices: NDArray[np.uint
     """A copy of the field's values at distinct indices."""
     with snapshot.reading():
         if field.offsets is None:
-            return pa.array(field.values[indices].astype(VALUE_TYPES[field.type].to_pandas_dtype()))
+            return pa.array(field.values[indices]).cast(VALUE_TYPES[field.type])
         buffers = [None, *map(pa.py_buffer, field.copy_values(indices))]
         values = pa.Array.from_buffers(VALUE_TYPES[field.type], len(indices), buffers)
         values.validate(full=True)
@@ -93,7 +93,9 @@ def view_column(answers: Answers, field: Field) -> pa.Array:
     if "views" not in field.cache:
         _, views, *text = all_values(answers.snapshot, field).cast(pa.string_view()).buffers()
         # NumPy moves 16-byte numbers faster than 16-byte records.
-        field.cache["views"] = np.frombuffer(views, np.complex128, field.value_count), text
+        numbers = np.frombuffer(views, np.complex128, field.value_count)
+        # If every value fits in its view, PyArrow before 25 leaves a missing buffer, and crashes exporting it.
+        field.cache["views"] = numbers, [buffer for buffer in text if buffer is not None]
     views, text = field.cache["views"]
     indices, present = answers.take(field)
     buffers = [bitmap(present), pa.py_buffer(views.take(indices)), *text]

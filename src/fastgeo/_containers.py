@@ -129,6 +129,12 @@ def _fixed_width(cells: Any, dtype: Any) -> NDArray[Any]:
     return np.frombuffer(cells.buffers()[1] or b"", dtype, cells.offset + len(cells))[cells.offset :]
 
 
+def _numbers(cells: Any) -> NDArray[Any]:
+    """An Arrow array's integers or floats. `to_pandas_dtype` would import pandas, before PyArrow 26."""
+    letter = "u" if "uint" in str(cells.type) else "i" if "int" in str(cells.type) else "f"
+    return _fixed_width(cells, f"{letter}{cells.type.byte_width}")
+
+
 def _other_arrow_column(cells: Any) -> Column:
     import pyarrow as pa
 
@@ -145,7 +151,7 @@ def _other_arrow_column(cells: Any) -> Column:
         values = _arrow_column(cells.dictionary)
         if not isinstance(values, columns.OffsetText | columns.ViewText):
             return _arrow_column(cells.dictionary_decode())
-        indices = _fixed_width(cells.indices, kind.index_type.to_pandas_dtype())
+        indices = _numbers(cells.indices)
         indices = indices if indices.itemsize == 4 else indices.astype(np.uint32)
         return _with_nulls(columns.DictionaryText(cells, indices, values), cells)
     if pa.types.is_fixed_size_binary(kind):
@@ -153,8 +159,7 @@ def _other_arrow_column(cells: Any) -> Column:
             return _arrow_column(cells.cast(pa.binary()))
         numbers = _fixed_width(cells, f"V{kind.byte_width}")
     elif pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        numbers = _fixed_width(cells, kind.to_pandas_dtype())
-        numbers = _as_numbers(numbers, lambda: cells.is_null().to_numpy(zero_copy_only=False))
+        numbers = _as_numbers(_numbers(cells), lambda: cells.is_null().to_numpy(zero_copy_only=False))
     else:
         raise _wrong_type(kind)
     return _with_nulls(columns.Numbers(cells, numbers), cells)

@@ -70,7 +70,8 @@ class Table:
             raise OSError("its row counts disagree")
         no_rows = pa.record_batch([pa.nulls(0, kind) for kind in self.schema.types], schema=self.schema)
         first = next(self.file.iter_batches(SAMPLE_ROWS, use_threads=False), no_rows)
-        self.batch_rows = max(1, min(MOST_BATCH_ROWS, BATCH_BYTES * len(first) // max(first.nbytes, 1)))
+        row_bytes = first.get_total_buffer_size() // max(len(first), 1)
+        self.batch_rows = max(1, min(MOST_BATCH_ROWS, BATCH_BYTES // max(row_bytes, 1)))
         samples = [_sample(*leaf) for leaf in _all_leaves(first)]
         try:
             chosen = columns.choose(samples, request.ip_columns, is_empty=not len(first))
