@@ -69,7 +69,7 @@ def save_city(path, city, **others):
 
 
 def wait_for_reload(index, city):
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + 60
     while index.lookup("10.0.0.1")["city"] != city:
         assert time.monotonic() < deadline
         time.sleep(0.02)

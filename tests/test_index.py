@@ -96,6 +96,8 @@ def test_views(index, tmp_path):
     assert view.select("int").fields == ("int",)
     with pytest.raises(fastgeo.Error, match="no field is named 'netwrok'; did you mean 'network'"):
         index.select("netwrok")
+    with pytest.raises(fastgeo.Error, match="needs a stored field"):
+        index.select("network").save(tmp_path / "view.fgeo")
     view.save(tmp_path / "view.fgeo")
     assert fastgeo.Index.open(tmp_path / "view.fgeo").lookup(IPS[0]) == {"real": 0.1, "text": FULL["text"]}
 

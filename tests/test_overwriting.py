@@ -59,7 +59,7 @@ def test_reloading_recovers_when_the_file_is_whole_again(run):
         index = fastgeo.Index.open("live.fgeo", reload=True)
         os.truncate("live.fgeo", 5000)
         for _ in range(2):
-            with pytest.raises(fastgeo.IndexFileError):
+            with pytest.raises(fastgeo.IndexFileError, match="resume once it is whole"):
                 index.lookup(0)
         shutil.copyfile("2.fgeo", "live.fgeo")
         print(index.lookup(0)["version"], version_of(index.lookup_many(NUMBERS)))
@@ -70,9 +70,12 @@ def test_reloading_recovers_when_the_file_is_whole_again(run):
 def test_lookups_racing_with_cp(run):
     script = """
         index, answers = fastgeo.Index.open("live.fgeo", reload=True), 0
-        loop = "for i in $(seq 100); do for n in 1 1 2; do cp $n.fgeo live.fgeo; sleep 0.004; done; done"
+        copies = "for n in 1 1 2; do cp $n.fgeo live.fgeo; sleep 0.004; done"
+        loop = f"for i in $(seq 3000); do {copies}; test $i -ge 100 -a -e answered && break; done"
         with subprocess.Popen(["sh", "-c", loop], stderr=subprocess.DEVNULL) as writer:
             while writer.poll() is None:
+                if answers:
+                    open("answered", "a").close()
                 try:
                     for row in range(0, len(NUMBERS), 97):
                         record = index.lookup(row * 1000)
@@ -107,8 +110,7 @@ def test_other_bus_errors_are_passed_on(tmp_path, faulthandler):
     script = f"""
         import faulthandler, mmap, resource
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if {faulthandler}:
-            faulthandler.enable()
+        faulthandler.enable() if {faulthandler} else faulthandler.disable()
         index = fastgeo.Index.bundled()
         with open(sys.argv[1], "w+b") as file:
             file.truncate(8192)

@@ -1,5 +1,6 @@
 """Whatever happens to a save, the path holds the old index or a whole new one."""
 
+import errno
 import os
 import stat
 import time
@@ -31,19 +32,22 @@ def published(path):
 def test_killed_and_competing_writers(path, tmp_path):
     for number in (2, 3):
         version(number).save(tmp_path / f"{number}.fgeo")
-    seen = set()
     for pause in (0, 0.003, 0.02, 0.3):
+        version(1).save(path)
         writers = [children.start(SAVE_FOR_EVER, tmp_path / f"{number}.fgeo", path) for number in (2, 3)]
-        for writer in writers:
-            writer.stdout.readline()
-        deadline = time.monotonic() + pause
-        while time.monotonic() < deadline:
-            seen.add(published(path))
-        for writer in writers:
-            writer.kill()
-            writer.communicate()
-        seen.add(published(path))
-    assert seen & {2, 3}
+        try:
+            for writer in writers:
+                writer.stdout.readline()
+            deadline = time.monotonic() + pause
+            # The last round goes on until a writer has got through.
+            while (published(path) == 1 and pause == 0.3) or time.monotonic() < deadline:
+                assert all(writer.poll() is None for writer in writers)
+        finally:
+            for writer in writers:
+                writer.kill()
+                writer.communicate()
+        last = published(path)
+    assert last in (2, 3)
 
 
 def test_a_full_disk(path, tmp_path):
@@ -72,6 +76,22 @@ def test_saving_through_a_symlink_keeps_it(path, tmp_path):
     (tmp_path / "current").symlink_to(path)
     version(2).save(tmp_path / "current")
     assert (tmp_path / "current").is_symlink() and published(path) == 2
+
+
+def test_a_folder_that_cannot_be_synced(path, monkeypatch):
+    def sync_files_only(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", sync_files_only)
+    version(2).save(path)
+    assert published(path) == 2
+
+
+def test_the_name_of_a_missing_folder_does_not_become_a_file(tmp_path):
+    with pytest.raises(OSError, match="indexes"):
+        version(1).save(f"{tmp_path}/indexes/")
+    assert not os.listdir(tmp_path)
 
 
 def test_an_open_index_can_be_saved_over_itself(path):

@@ -2,12 +2,13 @@
 
 import gc
 import os
-import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import children
 import pytest
-from versions import NUMBERS, version, version_of
+from versions import NUMBERS, version
 
 import fastgeo
 from fastgeo import _slot
@@ -27,18 +28,18 @@ def eager(monkeypatch):
 
 
 def test_a_new_file_is_in_use_a_second_later_with_no_thread(path):
-    threads = threading.active_count()
-    index, fixed = fastgeo.Index.open(path, reload=True), fastgeo.Index.open(path)
-    view, earlier = index.select("label"), index.lookup_many(NUMBERS)
-    version(2, extra="x", more="y").save(path)
-    time.sleep(1)
-    assert view.lookup(0) == {"label": "v2:0"} and index.fields[-1] == "more"
-    assert [version_of(matches) for matches in (index.lookup_many(NUMBERS), earlier, fixed.lookup_many(NUMBERS))] == [
-        2,
-        1,
-        1,
-    ]
-    assert threading.active_count() == threads
+    script = """
+        import threading, time
+        from versions import NUMBERS, version, version_of
+        index, fixed = fastgeo.Index.open(sys.argv[1], reload=True), fastgeo.Index.open(sys.argv[1])
+        view, earlier = index.select("label"), index.lookup_many(NUMBERS)
+        version(2, extra="x", more="y").save(sys.argv[1])
+        time.sleep(1)
+        assert view.lookup(0) == {"label": "v2:0"} and index.fields[-1] == "more"
+        assert threading.active_count() == 1
+        print(*map(version_of, (index.lookup_many(NUMBERS), earlier, fixed.lookup_many(NUMBERS))))
+    """
+    assert children.run(script, path) == "2 1 1\n"
 
 
 @pytest.mark.parametrize("in_memory", [False, True])
@@ -52,6 +53,10 @@ def test_a_moved_symlink_and_a_changed_folder(path, tmp_path, eager, monkeypatch
     monkeypatch.chdir("/")
     eager()
     assert index.lookup(0)["version"] == 2
+
+
+def complaints(caplog):
+    return [record.getMessage() for record in caplog.records if record.name == "fastgeo"]
 
 
 def put_damaged(path):
@@ -73,10 +78,58 @@ def test_a_bad_file_leaves_the_old_one_serving_and_is_logged_once(path, eager, c
     for _ in range(3):
         eager()
         assert index.lookup(0)["version"] == 1
-    assert len(caplog.records) == 1 and reason in caplog.text
+    assert len(complaints(caplog)) == 1 and reason in caplog.text
     version(3, extra="x").save(path)
     eager()
     assert index.lookup(0)["version"] == 3
+
+
+def test_a_slow_download_over_the_file_is_logged_once(path, tmp_path, eager, caplog):
+    index = fastgeo.Index.open(path, reload=True, in_memory=True)
+    version(2, extra="x").save(tmp_path / "next.fgeo")
+    with open(tmp_path / "next.fgeo", "rb") as source, open(path, "wb", buffering=0) as download:
+        for _ in range(4):
+            download.write(source.read(8192))
+            eager()
+            assert index.lookup(0)["version"] == 1
+        download.write(source.read())
+    eager()
+    assert (index.lookup(0)["version"], len(complaints(caplog))) == (2, 1)
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, MemoryError, PermissionError])
+def test_a_reload_that_is_cut_short_is_tried_again(path, eager, monkeypatch, failure):
+    def fail(origin):
+        raise failure
+
+    index = fastgeo.Index.open(path, reload=True)
+    version(2, extra="x").save(path)
+    with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+        patch.setattr(_slot, "_load", fail)
+        eager()
+        assert index.lookup(0)["version"] == 1
+    eager()
+    assert index.lookup(0)["version"] == 2
+
+
+def test_a_mistyped_field_does_not_stop_reloading(path, eager):
+    index = fastgeo.Index.open(path, reload=True)
+    with pytest.raises(KeyError) as kept:  # as a notebook keeps its last traceback
+        index.select("lable")
+    version(2, extra="x").save(path)
+    eager()
+    assert index.lookup(0)["version"] == 2 and kept.tb
+
+
+def test_a_file_that_lacks_a_field_is_taken_once_its_view_is_gone(path, eager):
+    view = fastgeo.Index.open(path, reload=True).select("version")
+    other = view.select("extra")
+    version(2).save(path)
+    eager()
+    assert view.lookup(0)["version"] == 1
+    del other
+    eager()
+    assert view.lookup(0)["version"] == 2
 
 
 def test_a_field_that_no_view_uses_may_go(path, eager):
@@ -89,12 +142,17 @@ def test_a_field_that_no_view_uses_may_go(path, eager):
 @pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="needs Linux's list of maps")
 def test_old_maps_and_their_files_are_released(path, eager):
     def held():
-        return Path("/proc/self/maps").read_text().count(str(path)), len(os.listdir("/proc/self/fd"))
+        files = []
+        for descriptor in Path("/proc/self/fd").iterdir():
+            with suppress(FileNotFoundError):
+                files.append(os.readlink(descriptor))
+        return [
+            listing.count(os.path.realpath(path)) for listing in (Path("/proc/self/maps").read_text(), " ".join(files))
+        ]
 
     gc.collect()
     gc.disable()  # they must go at once, not at the next collection
     try:
-        unopened = held()
         index = fastgeo.Index.open(path, reload=True)
         idle_view, opened = index.select("label", "network"), held()
         idle_view.lookup_many(NUMBERS).to_arrow()
@@ -102,8 +160,8 @@ def test_old_maps_and_their_files_are_released(path, eager):
             version(number, extra="x").save(path)
             eager()
             assert index.lookup(0)["version"] == number
-        assert held() == opened
+        assert held() == opened and all(opened)
         index.close()
-        assert held() == unopened
+        assert held() == [0, 0]
     finally:
         gc.enable()

@@ -3,10 +3,11 @@
 import subprocess
 import sys
 import textwrap
+import threading
 
 import children
 import pytest
-from versions import version
+from versions import NUMBERS, version
 
 PRELUDE = """
     import threading, time, fastgeo._slot
@@ -23,6 +24,10 @@ PRELUDE = """
 
         for _ in range(count):
             threading.Thread(target=loop, daemon=True).start()
+
+    def until(condition):
+        while not condition():
+            time.sleep(0.001)
 """
 ENDING = """
     stop.set()
@@ -54,8 +59,10 @@ def test_closing(run):
         for _ in range(60):
             index = fastgeo.Index.open("live.fgeo")
             time.sleep(0.004)
+            until(lambda: "answered" in outcomes)
             index.close()
             time.sleep(0.001)
+            until(lambda: len(outcomes) > 1)
         print(sorted(outcomes))
     """
     assert run(script) == "['answered', 'the index is closed']\n"
@@ -69,6 +76,7 @@ def test_reloading(run):
         for number in [1, 2] * 20:
             fastgeo.Index.open(f"{number}.fgeo").save("live.fgeo")
             time.sleep(0.02)
+            until(lambda: number in seen)
         print(sorted(seen))
     """
     assert run(script) == "[1, 2]\n"
@@ -88,6 +96,32 @@ def test_forking(run):
         print(statuses)
     """
     assert run(script) == "{0}\n"
+
+
+def test_a_child_forked_during_a_reload_still_reloads(run):
+    script = """
+        fastgeo._slot.CHECK_SECONDS = 0.001
+        index, load, loading = fastgeo.Index.open("live.fgeo", reload=True), fastgeo._slot._load, threading.Event()
+        os.replace("2.fgeo", "live.fgeo")
+        fastgeo._slot._load = lambda origin: (loading.set(), stop.wait(), load(origin))[-1]
+        keep(lambda: index.lookup(0), 1)
+        loading.wait()
+        if not (child := os.fork()):
+            fastgeo._slot._load = load
+            time.sleep(0.025)
+            os._exit(index.lookup(0)["version"])
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert run(script) == "2\n"
+
+
+def test_a_process_that_may_start_no_thread(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    index = version(1)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert index.lookup_many(NUMBERS.repeat(20), threads=4)["version"].sum() == 20 * len(NUMBERS)
 
 
 def test_lookups_import_nothing_that_a_fork_could_interrupt(tmp_path):
@@ -145,7 +179,14 @@ def test_ctrl_c_stops_a_long_batch(run, threads):
         import children, signal
         index = fastgeo.Index.open("live.fgeo")
         endless = np.broadcast_to(np.array("2001:db8::1%eth0"), 2 * 10**9)
-        threading.Timer(0.05, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
+        idle = children.peak_megabytes()
+
+        def interrupt():
+            until(lambda: children.peak_megabytes() > idle + 20)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+        threading.Thread(target=interrupt, daemon=True).start()
         with pytest.raises(KeyboardInterrupt):
             index.lookup_many(endless, threads={threads})
         print(children.peak_megabytes())

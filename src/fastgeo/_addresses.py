@@ -1,5 +1,6 @@
 """Parses addresses, one or a batch at a time."""
 
+import operator
 from bisect import bisect_right
 from itertools import accumulate
 from typing import Any, Literal
@@ -35,6 +36,8 @@ class Batch:
     def run(self, work: Pass, marks: NDArray[Any], errors: Errors, threads: int | None = None) -> None:
         """`marks` is the array in which `work` writes INVALID."""
         check_errors(errors)
+        if threads is not None and operator.index(threads) < 1:
+            raise ValueError(f"threads must be at least 1, not {threads}")
         if len(self._columns) == 1 and self.length < ROWS_PER_THREAD:
             if work.run(self._columns[0], 0, self.length, 0) and errors == "raise":
                 raise self._first_invalid(marks)

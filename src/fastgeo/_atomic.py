@@ -25,7 +25,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         old = os.stat(path)
     except FileNotFoundError:
         old = None
-    if old and not stat.S_ISREG(old.st_mode):
+    if (old and not stat.S_ISREG(old.st_mode)) or not os.path.basename(path):  # `open` refuses "folder/"
         with open(path, "wb") as stream:
             yield stream
         return
@@ -48,7 +48,8 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         if isinstance(error, OSError) and error.errno and error.filename in (None, temporary):
             error.filename = os.fspath(path)
         raise
-    if os.name == "posix":
+    # The file is in place by now, and Windows, some network disks and unreadable folders cannot do this.
+    with suppress(OSError):
         _sync(folder, os.O_RDONLY)
 
 

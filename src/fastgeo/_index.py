@@ -14,7 +14,7 @@ from fastgeo._atomic import StrPath, is_among, replacing
 from fastgeo._core.kernels import ADDRESS
 from fastgeo._core.lookup import IndexBase
 from fastgeo._core.search import Pass
-from fastgeo._errors import SourceError, invalid_address, unknown_field
+from fastgeo._errors import Error, SourceError, invalid_address, unknown_field
 from fastgeo._matches import Matches
 from fastgeo._slot import Origin, Slot
 from fastgeo._snapshot import KEY_SEPARATOR, Snapshot
@@ -113,7 +113,10 @@ class Index(IndexBase):
         if is_among(path, self._source_paths):
             raise SourceError(f"{os.fspath(path)} is a source of this index; save it under another name")
         if self._key is not None:
-            return self._from_database(self._database().tidied()).save(path)
+            database = self._database()
+            if not database.fields:
+                raise Error(f"an index needs a stored field; select one beside {', '.join(self.fields)}")
+            return self._from_database(database.tidied()).save(path)
         snapshot = self._slot.intact()
         with replacing(path) as file:
             file.write(snapshot.data.data)
@@ -171,9 +174,13 @@ class Index(IndexBase):
         for name in fields:
             if not name or KEY_SEPARATOR in name:
                 raise unknown_field(name, snapshot.fields)
-        view = type(self)(self._slot, sys.intern(KEY_SEPARATOR.join(dict.fromkeys(fields))))
+        key = sys.intern(KEY_SEPARATOR.join(dict.fromkeys(fields)))
+        snapshot.selection(key)  # before there is a view, which a kept traceback would leave in use
+        return self._view(key)
+
+    def _view(self, key: str | None) -> Self:
+        view = type(self)(self._slot, key)
         view._source_paths = self._source_paths
-        snapshot.selection(view._key)
         return view
 
     def _reject(self, ip: object, errors: object) -> None:
@@ -191,8 +198,6 @@ class Index(IndexBase):
         >>> index.lookup_many(["1.0.0.1", None])["country"].tolist()
         ['AU', None]
         """
-        if threads is not None and threads < 1:
-            raise ValueError(f"threads must be at least 1, not {threads}")
         batch = Batch(ips)
         positions = np.empty(batch.length, np.uint32)
         while True:
@@ -235,7 +240,7 @@ class Index(IndexBase):
         return _restore, (snapshot.data.tobytes(), self._key)
 
     def __copy__(self) -> Self:
-        return type(self)(self._slot, self._key)
+        return self._view(self._key)
 
     def __repr__(self) -> str:
         if self._slot.snapshot is None:

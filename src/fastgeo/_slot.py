@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from fastgeo._core.lookup import IndexBase, SlotBase
 from fastgeo._errors import Error, IndexFileError
-from fastgeo._snapshot import Snapshot
+from fastgeo._snapshot import KEY_SEPARATOR, Snapshot
 
 # Leaves half of the promised second for reading and checking the new file.
 CHECK_SECONDS = 0.5
@@ -52,8 +52,10 @@ class Slot(SlotBase):
         super().__init__(snapshot, CHECK_SECONDS if origin and origin.reload else 0)
         self.origin = origin
         self.views: WeakValueDictionary[int, IndexBase] = WeakValueDictionary()
-        self._tried = signature
-        self._tried_at = 0.0
+        self._judged = signature
+        self._judged_at = 0.0
+        self._lacking: set[str] = set()
+        self._reader: int | None = None
         self._complaint: tuple[Signature, str] | None = None
         if origin and origin.reload:
             import logging  # now, as a fork must not catch a lookup in the middle of an import
@@ -67,12 +69,10 @@ class Slot(SlotBase):
 
     @classmethod
     def reopen(cls, origin: Origin, checksum: int) -> "Slot":
-        """Opens the very index that another process had open, or fails.
+        """Opens the very index that another process had open, or else gives a slot that fails when used.
 
-        In a pool's worker it fails when first used, as an error while unpickling would leave the pool waiting for ever.
+        An error while unpickling would leave a pool waiting for ever.
         """
-        from multiprocessing import parent_process
-
         try:
             signature = _signature(os.stat(origin.path))
             snapshot = _load(origin)[0] if origin.reload else _load_once(origin, signature)
@@ -90,8 +90,6 @@ class Slot(SlotBase):
                 f"{origin.path} holds another index in this process (checksum {snapshot.checksum:016x}, "
                 f"not {checksum:016x}); open it again and resubmit the work"
             )
-        if parent_process() is None:
-            raise IndexFileError(reason)
         slot = cls(None)
         slot._why_closed = reason
         return slot
@@ -101,40 +99,56 @@ class Slot(SlotBase):
 
     def refresh(self) -> None:
         """Switches to the file now at the path if it is new and sound, or else logs why not."""
-        old, signature = self.snapshot, None
-        if old is None or self.origin is None:
+        old = self.snapshot
+        signature: Signature = ()
+        # By process, as a forked child has no thread to finish its parent's reading.
+        if old is None or self.origin is None or (self._reader == os.getpid() and old.is_intact()):
             return
         try:
+            self._reader = os.getpid()
             signature = _signature(os.stat(self.origin.path))
-            # Timestamps are too coarse to show the last write of an overwrite, so keep trying after one.
-            if signature == self._tried and (old.is_intact() or time.monotonic() < self._tried_at + CHECK_SECONDS):
-                return
-            self._tried, self._tried_at = signature, time.monotonic()
-            new, signature = _load(self.origin)
-            self._check_fields_in_use(old, new)
-            self.swap(new)
-            self._tried, self._complaint = signature, None
-        except (Error, OSError) as error:
-            if isinstance(error, OSError):
-                self._tried = ()  # such as too many open files, which passes
-            self._complain(signature or (), str(error))
+            if not self._is_judged(signature, old):
+                self._lacking = set()
+                new, signature = _load(self.origin)
+                if lacking := self._fields_in_use(old) - new.fields.keys():
+                    self._lacking = lacking
+                    raise IndexFileError(f"the new file lacks the field {min(lacking)!r}, which is in use")
+                self.swap(new)
+                self._judged, self._judged_at, self._complaint = signature, time.monotonic(), None
+        except (Error, OSError, MemoryError) as error:
+            # The others, such as too many open files, may pass.
+            self._judged, self._judged_at = signature if isinstance(error, Error) else (), time.monotonic()
+            self._complain(signature, str(error) or "out of memory")
+        finally:
+            self._reader = None
 
-    def _check_fields_in_use(self, old: Snapshot, new: Snapshot) -> None:
-        for reference in self.views.valuerefs():
-            if (view := reference()) is not None:
-                for field in old.fields_for(view._key):
-                    if field.name in old.fields and field.name not in new.fields:
-                        raise IndexFileError(f"the new file lacks the field {field.name!r}, which is in use")
+    def _is_judged(self, signature: Signature, old: Snapshot) -> bool:
+        """True if reading this file again would change nothing."""
+        if signature != self._judged or (self._lacking and not self._lacking & self._fields_in_use(old)):
+            return False
+        # Timestamps are too coarse to show the last write of an overwrite, so keep trying after one.
+        return old.is_intact() or time.monotonic() < self._judged_at + CHECK_SECONDS
+
+    def _fields_in_use(self, old: Snapshot) -> set[str]:
+        keys = {view._key for reference in self.views.valuerefs() if (view := reference()) is not None}
+        return {name for name in old.fields for key in keys if key is None or name in key.split(KEY_SEPARATOR)}
 
     def _complain(self, signature: Signature, reason: str) -> None:
-        if self._complaint != (signature, reason) and self.origin:
-            self._complaint = signature, reason
+        # A file that is being copied in has a new size and time at every check, and is still one file.
+        complaint = signature[:2], "".join(filter(str.isalpha, reason))
+        if self._complaint != complaint and self.origin:
+            self._complaint = complaint
             self._log.warning("not reloading %s: %s", self.origin.path, reason)
 
     def recover(self, overwritten: Snapshot) -> None:
         """Moves on from a snapshot whose file was overwritten, or raises IndexFileError."""
         if self.origin and self.origin.reload and self.snapshot is overwritten:
             self.refresh()
+            if self.snapshot is overwritten:
+                raise IndexFileError(
+                    f"{self.origin.path} was overwritten while open; lookups resume once it is whole and has the "
+                    "fields in use. To avoid this, rename the new file over it, as `mv` and `fastgeo build` do"
+                )
         if self.snapshot is overwritten:
             overwritten.check()
 

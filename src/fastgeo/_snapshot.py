@@ -110,7 +110,7 @@ class Snapshot(SnapshotBase):
         """The fields named in a view's key; None names every stored field."""
         if key is None:
             return list(self.fields.values())
-        return [self._field(name) for name in key.split(KEY_SEPARATOR) if key]
+        return [self._field(name) for name in key.split(KEY_SEPARATOR)]
 
     def _field(self, name: str) -> Field:
         if name in RANGE_FIELDS:

@@ -39,9 +39,16 @@ def run_in_steps(task: Callable[[int, int], object], row_count: int, threads: in
         except BaseException as error:
             failures.append(error)
 
-    helpers = [threading.Thread(target=work) for _ in range(threads - 1)]
-    for helper in helpers:
-        helper.start()
+    helpers = []
+    try:
+        for _ in range(threads - 1):
+            helper = threading.Thread(target=work)
+            helper.start()
+            helpers.append(helper)
+    except RuntimeError:
+        pass  # the process may start no more threads, so those that it has do the work
+    except BaseException as interruption:
+        failures.append(interruption)
     work()
     for helper in helpers:
         helper.join()
