@@ -27,6 +27,7 @@ def classic_session():
             "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
             "spark.connect.grpc.binding.port": str(connect_port()),
             "spark.scheduler.minRegisteredResourcesRatio": "1",
+            "spark.scheduler.maxRegisteredResourcesWaitingTime": "300s",
             "spark.sql.shuffle.partitions": "2",
             "spark.task.maxFailures": "1",
         },

@@ -1,5 +1,6 @@
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import pyarrow as pa
@@ -106,6 +107,59 @@ def test_functions_of_a_cursor_that_is_gone_fail_clearly():
             one(con, "geo_city(7)")
 
 
+def test_connections_to_one_database_have_their_own_functions(tmp_path):
+    other = fastgeo.Index.open(save_city(tmp_path / "a.fgeo", "Other"))
+    query = "geo_city('10.0.0.1'), geo('10.0.0.1').city, ip2int(7), city FROM stored"
+    with duckdb.connect(tmp_path / "a.db") as first, duckdb.connect(tmp_path / "a.db") as second:
+        register(first, sites())
+        first.sql("CREATE VIEW stored AS SELECT geo_city('10.0.0.1') AS city")
+        register(second, other)
+        assert (one(first, query), one(second, query)) == (("Oslo", "Oslo", 7, "Oslo"), ("Other", "Other", 7, "Other"))
+        first.close()
+        register(second, sites())
+        assert one(second, query) == ("Oslo", "Oslo", 7, "Oslo")
+
+
+def test_threads_may_each_register_on_a_cursor():
+    def count(number):
+        with con.cursor() as cursor:
+            register(cursor, fastgeo.Index.build([{"network": "0.0.0.0/8", "number": number}]))
+            return one(cursor, "sum(geo_number(range)) FROM range(10000)")[0]
+
+    with duckdb.connect() as con, ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(count, range(8))) == list(range(0, 80_000, 10_000))
+
+
+def test_registering_again_after_a_rollback():
+    with duckdb.connect() as con:
+        con.begin()
+        register(con, sites())
+        con.rollback()
+        for _ in range(2):
+            register(con, sites())
+            assert one(con, "geo_city(7), ip2int(7)") == ("Zero", 7)
+
+
+@pytest.mark.parametrize("name", ["lower", "*", "mine", "geo_asn", "ip2int"])
+def test_the_name_of_another_function_is_refused(con, name):
+    con.sql("CREATE MACRO mine(ip) AS 'mine'")
+    with pytest.raises(ValueError, match="already has a function named"):
+        register(con, sites(), name)
+    assert one(con, "lower('A'), mine(7), geo_asn('10.0.0.1'), ip2int(7)") == ("a", "mine", 1, 7)
+
+
+def test_a_name_that_was_a_field_elsewhere_survives_registering_again(con):
+    for index, name in ((sites().select("city"), "geo"), (sites(), "geo_asn"), (sites().select("city"), "geo")):
+        register(con, index, name)
+    assert one(con, "geo_asn(7).city") == ("Zero",)
+
+
+def test_fields_that_differ_only_in_case_are_refused(con):
+    with pytest.raises(ValueError, match="differ only in case"):
+        register(con, fastgeo.Index.build([{"network": "10.0.0.0/8", "City": "a", "city": "b"}]))
+    assert one(con, "geo_city(7)") == ("Zero",)
+
+
 def test_the_default_connection():
     for _ in range(2):
         register(duckdb.default_connection(), sites(), "on_default")
@@ -123,12 +177,13 @@ def test_a_closed_connection_lets_go_of_the_index():
     assert reference() is None
 
 
-@pytest.mark.parametrize("name", ODD_NAMES)
+@pytest.mark.parametrize("name", [name for name in ODD_NAMES if name != "*"])
 def test_names_stay_text(con, name):
-    for _ in range(2):
-        register(con, sites(), name, ranges_view=name)
     quoted = name.replace('"', '""')
-    assert one(con, f'"{quoted}_city"(7), count(*) FROM "{quoted}"') == ("Zero", 5)
+    for connection in (con, con.cursor()):
+        for _ in range(2):
+            register(connection, sites(), name, ranges_view=name)
+        assert one(connection, f'"{quoted}_city"(7), count(*) FROM "{quoted}"') == ("Zero", 5)
 
 
 def test_the_tutorial_query(con):

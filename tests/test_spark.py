@@ -79,7 +79,8 @@ def test_the_index_is_sent_once_and_mapped_once_a_worker(spark, tmp_path, monkey
         maps = sum(name in line and line.split()[1] == "r--s" for line in lines)
         return pa.array([{"executor": os.getppid(), "maps": maps}] * len(rows))
 
-    workers = spark.range(8, numPartitions=8).select(probe("id").alias("worker")).select("worker.*").collect()
+    # Beside the lookup, so that the workers probed are the ones that did it.
+    workers = [row["worker"] for row in frame.select(probe("id").alias("worker"), "city").distinct().collect()]
     assert max(worker["maps"] for worker in workers) == 1
     assert len({worker["executor"] for worker in workers}) == 2
 
@@ -110,6 +111,11 @@ def test_columns_by_odd_name_path_or_expression(spark):
 def test_a_clash_in_any_case_is_refused(spark):
     with pytest.raises(ValueError, match=r"already has 'city'.*prefix"):
         enrich(logs(spark, "10.0.0.1").withColumn("City", functions.lit("mine")), sites(), "ip")
+
+
+def test_fields_that_differ_only_in_case_are_refused(spark):
+    with pytest.raises(ValueError, match="'City' and 'city' differ only in case"):
+        enrich(logs(spark, "10.0.0.1"), fastgeo.Index.build([{"network": "10.0.0.0/8", "City": "a", "city": "b"}]))
 
 
 def test_junk_can_be_an_error(spark):

@@ -28,6 +28,12 @@ def new_names(
 ) -> list[str]:
     """The columns that the fields will get. `fold` gives the form in which the engine compares names."""
     names = [prefix + field for field in fields]
+    by_folded = {fold(name): name for name in names}
+    if twins := [name for name in names if by_folded[fold(name)] != name]:
+        raise NameClash(
+            f"{clip(twins[0])} and {clip(by_folded[fold(twins[0])])} differ only in case, which this engine ignores; "
+            "leave one out with index.select(...)"
+        )
     taken = {fold(column) for column in columns if isinstance(column, str)}
     if clashes := [name for name in names if fold(name) in taken]:
         raise NameClash(
@@ -36,6 +42,11 @@ def new_names(
             "or leave fields out with index.select(...)"
         )
     return names
+
+
+def quoted(name: str, mark: str = '"') -> str:
+    """The name as an SQL identifier."""
+    return mark + name.replace(mark, mark * 2) + mark
 
 
 def spare_name(columns: Iterable[str]) -> str:

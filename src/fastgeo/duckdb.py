@@ -1,6 +1,8 @@
 """Gives a DuckDB connection SQL functions that look up addresses."""
 
-from collections import defaultdict
+import json
+import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -12,7 +14,7 @@ import pyarrow as pa
 from fastgeo._addresses import Errors, parse_ipv4
 from fastgeo._answers import Taken
 from fastgeo._arrow import taken_array, view_column
-from fastgeo._enriching import BatchLookup, NameClash, whole_numbers
+from fastgeo._enriching import BatchLookup, NameClash, new_names, quoted, whole_numbers
 from fastgeo._errors import Error, clip, require
 from fastgeo._exports.tables import ipdata_table
 from fastgeo._index import Index
@@ -32,8 +34,8 @@ _SQL_TYPES = {
     pa.uint64(): "UBIGINT",
     pa.float64(): "DOUBLE",
 }
-# The functions ever made under each name, so that registering it again leaves none stale.
-_FUNCTION_NAMES: defaultdict[str, set[str]] = defaultdict(set)
+# Connections to one database share its functions, so two must not both find a name free.
+_REGISTERING = threading.Lock()
 
 
 def _addresses(column: pa.ChunkedArray) -> Any:
@@ -69,7 +71,7 @@ class _Function:
 
     def __call__(self, ip):  # type: ignore[no-untyped-def]  # DuckDB would read annotations as SQL types
         if self._answer is None:
-            raise Error("this function was registered on a connection that is gone; use one that outlives its cursors")
+            raise Error("this function was registered on a connection that is gone; register it on this one")
         return self._answer(_addresses(ip))
 
     def __del__(self) -> None:
@@ -83,6 +85,53 @@ _IP2INT = _Function(_ip2int)
 def _create(con: duckdb.DuckDBPyConnection, name: str, function: _Function, result: Any) -> None:
     # With no parameter types given, the one argument may be of any type.
     con.create_function(name, function, None, result, type="arrow", null_handling="special")  # type: ignore[call-overload]
+
+
+def _define(con: duckdb.DuckDBPyConnection, name: str, function: _Function, result: Any, taken: bool) -> str:
+    """Makes `name` call the function on this connection. Returns the name that the function really has.
+
+    No connection can remove another's function, even once that one is closed. A temporary macro hides it.
+    """
+    if not taken:
+        with suppress(duckdb.NotImplementedException):  # the connection remembers one that was rolled back
+            _create(con, name, function, result)
+            return name
+    hidden = f"fastgeo_{os.urandom(8).hex()}"
+    _create(con, hidden, function, result)
+    con.execute(f"CREATE TEMPORARY MACRO {quoted(name)}(ip) AS {hidden}(ip)")
+    return hidden
+
+
+def _remove(con: duckdb.DuckDBPyConnection, real_names: dict[str, str]) -> None:
+    for name, real_name in real_names.items():
+        with suppress(duckdb.CatalogException):  # it was rolled back
+            con.remove_function(real_name)
+        if real_name != name:
+            con.execute(f"DROP MACRO IF EXISTS temp.main.{quoted(name)}")
+
+
+def _replace_functions(con: duckdb.DuckDBPyConnection, name: str, functions: dict[str, tuple[_Function, Any]]) -> None:
+    """A variable, which belongs to one connection, holds the functions that it has registered under each name."""
+    [(stored,)] = con.execute("SELECT coalesce(getvariable('fastgeo_functions'), '{}')").fetchall()
+    registered: dict[str, dict[str, str]] = json.loads(stored)
+    earlier = registered.pop(name.lower(), {})
+    # Asked, and not just tried, as a failure would abort the caller's transaction.
+    existing = con.execute(
+        "SELECT lower(function_name), bool_and(parameter_types = ['ANY'] AND description IS NULL) "
+        "FROM duckdb_functions() GROUP BY ALL"
+    )
+    looks_like_ours = dict(existing.fetchall())
+    mine = {function.lower() for function in earlier}
+    others = {"ip2int", *(function.lower() for group in registered.values() for function in group)}
+    others |= {function for function, ours in looks_like_ours.items() if not ours} - mine
+    if clashes := [function for function in functions if function.lower() in others]:
+        raise NameClash(f"the database already has a function named {clip(clashes[0])}; choose another name")
+    _remove(con, earlier)
+    taken = looks_like_ours.keys() - {real_name.lower() for real_name in earlier.values()}
+    registered[name.lower()] = {own: _define(con, own, *made, own.lower() in taken) for own, made in functions.items()}
+    con.execute("SET VARIABLE fastgeo_functions = ?", [json.dumps(registered)])
+    if "ip2int" not in looks_like_ours:
+        _define(con, "ip2int", _IP2INT, "BIGINT", taken=False)
 
 
 class _Ranges:
@@ -133,18 +182,14 @@ def register(
     [('AU', 16777217)]
     """
     whole = BatchLookup(index, errors)
+    types = {field.name: _SQL_TYPES[field.type] for field in whole.schema}
+    names = new_names(types, f"{name}_", [], str.lower)
+    functions: dict[str, tuple[_Function, Any]] = {
+        name: (_Function(partial(whole.struct, column_of=view_column)), con.struct_type(types))
+    }
+    for own, (field, result) in zip(names, types.items(), strict=True):
+        functions[own] = _Function(partial(_one_field, BatchLookup(index.select(field), errors))), result
     if ranges_view is not None:
         _add_view(con, ranges_view, whole.index)
-    made = _FUNCTION_NAMES[name.lower()]
-    for earlier in list(made):
-        with suppress(duckdb.InvalidInputException):  # it was made on another connection
-            con.remove_function(earlier)
-    types = {field.name: _SQL_TYPES[field.type] for field in whole.schema}
-    made.update([name, *(f"{name}_{field}" for field in types)])
-    _create(con, name, _Function(partial(whole.struct, column_of=view_column)), con.struct_type(types))
-    for field, result in types.items():
-        batches = BatchLookup(index.select(field), errors)
-        _create(con, f"{name}_{field}", _Function(partial(_one_field, batches)), result)
-    # Asked, and not just tried, as a failure would abort the caller's transaction.
-    if not con.execute("SELECT 1 FROM duckdb_functions() WHERE function_name = 'ip2int'").fetchall():
-        _create(con, "ip2int", _IP2INT, "BIGINT")
+    with _REGISTERING:
+        _replace_functions(con, name, functions)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from fastgeo._addresses import Errors
 from fastgeo._arrow import plain_column
-from fastgeo._enriching import BatchLookup, new_names, spare_name, whole_numbers
+from fastgeo._enriching import BatchLookup, new_names, quoted, spare_name, whole_numbers
 from fastgeo._errors import require
 from fastgeo._index import Index
 from fastgeo._slot import Slot
@@ -66,10 +66,6 @@ def _look_up(file_name: str, fields: tuple[str, ...], errors: Errors, ips: pa.Ar
     return batches.struct(whole_numbers(ips), plain_column).cast(result)
 
 
-def _quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
 def enrich(
     df: "sql.DataFrame", index: Index, column: "str | sql.Column" = "ip", prefix: str = "", *, errors: Errors = "coerce"
 ) -> "sql.DataFrame":
@@ -97,7 +93,7 @@ def enrich(
 
     look_up = functions.arrow_udf(fastgeo_lookup, from_arrow_schema(_spark_schema(batches.schema)))
     if isinstance(column, str) and column in columns:  # any other name may be a path into a struct
-        column = _quoted(column)
+        column = quoted(column, "`")
     struct = spare_name([*columns, *names])
     added = (functions.col(struct).getField(field).alias(name) for field, name in zip(fields, names, strict=True))
     return df.withColumn(struct, look_up(column)).select("*", *added).drop(struct)
