@@ -1,4 +1,6 @@
 import ipaddress
+import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -46,6 +48,8 @@ def test_rows_keep_their_labels_and_order(labels):
         *(pd.Series(NUMBERS, dtype=kind) for kind in (object, "Int64", "UInt32", "float64", "Float64", "category")),
         pd.Series(NUMBERS, dtype="Sparse[float64]"),
         pd.Series(NUMBERS, dtype="int64[pyarrow]"),
+        pd.Series([Decimal(0x0A000001), None, Decimal("7.5"), Decimal(7)]),
+        pd.Series(pd.arrays.ArrowExtensionArray(pa.array(NUMBERS, pa.decimal128(38, 0)))),
         pd.Series([ipaddress.ip_address("10.0.0.1"), pd.NA, ["junk"], b"0.0.0.7"]),
     ],
     ids=lambda column: str(column.dtype),
@@ -75,6 +79,8 @@ def test_addresses_in_the_row_index_and_columns_of_two_levels():
     result = enrich(totals, sites(), "ip")
     assert values(result["city"]) == ["Zero", "Oslo"]
     assert values(result["bytes", "sum"]) == [1, 1]
+    firsts = pd.DataFrame({"ip": IPS, "user": range(4)}).groupby("user").agg(["first"])
+    assert values(enrich(firsts, sites(), "ip")["city"]) == CITIES
 
 
 @pytest.mark.parametrize("repeats", [1, 50_000])
@@ -100,6 +106,22 @@ def test_parts_concatenate_and_merge():
     parts, cities = enriched_parts()
     assert values(pd.concat(parts)["city"]) == cities
     assert values(parts[1].merge(parts[2], on="city")["city"]) == cities[1:4]
+
+
+@pytest.mark.parametrize("field", ["city", "network"])
+def test_sorted_rows_join_with_their_own_totals(field):
+    index, ips = many_cities()
+    rows = enrich(pd.DataFrame({"ip": sorted(ips[:3] * 2), "bytes": 1}), index.select(field), "ip")
+    totals = rows.groupby(field, observed=True)["bytes"].sum().rename("total")
+    assert rows.merge(totals.reset_index(), on=field)["total"].tolist() == [2] * 6
+    assert (rows.set_index(field)["bytes"] / totals).tolist() == [0.5] * 6
+    assert rows[field].equals(pd.Series(rows[field].tolist(), dtype=rows[field].dtype))
+
+
+def test_a_pickled_frame_does_not_need_fastgeo():
+    frame = enrich(pd.DataFrame({"ip": IPS}), sites(), "ip")
+    assert b"fastgeo" not in pickle.dumps(frame)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(frame)), frame)
 
 
 def test_parts_of_any_size_make_one_parquet_data_set(tmp_path):
@@ -131,6 +153,12 @@ def test_a_clash_is_refused_and_a_prefix_avoids_it():
 def test_mistakes_are_named(frame, error, message):
     with pytest.raises(error, match=message):
         enrich(frame, sites(), "ip")
+
+
+@pytest.mark.parametrize("column", [None, ["ip"], pd.Series(IPS)])
+def test_the_column_must_be_a_name(column):
+    with pytest.raises(TypeError, match="the name of a column"):
+        enrich(pd.DataFrame({"ip": IPS}), sites(), column)
 
 
 def test_a_path_is_not_an_index():

@@ -61,6 +61,12 @@ def test_many_rows_keep_their_order(enriched):
     assert_frame_equal(result.drop("ip"), pl.concat([once] * repeats, rechunk=True))
 
 
+@pytest.mark.parametrize("name", ["*", "^ip$"])
+def test_a_column_name_is_no_pattern(enriched, name):
+    frame = pl.DataFrame({"ip": ["0.0.0.7"], name: ["10.0.0.1"]})
+    assert enriched(frame, sites(), name)["city"].to_list() == ["Oslo"]
+
+
 def test_the_column_may_be_an_expression(enriched):
     frame = pl.DataFrame({"ip": ["10.0.0.1, 9.9.9.9"]})
     result = enriched(frame, sites().select("city"), pl.col("ip").str.split(",").list.first())

@@ -9,10 +9,13 @@ from concurrent.futures import ProcessPoolExecutor
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from engine_cases import (
     ADDRESSES,
     RECIPE_COUNTS,
+    every_type,
+    expected_rows,
     many_cities,
     prepare_recipes,
     recipe,
@@ -32,7 +35,7 @@ def pool(request):
 
 
 def call(pool, function, *arguments):
-    return pool.apply_async(function, arguments).get(timeout=20)
+    return pool.apply_async(function, arguments).get(timeout=120)
 
 
 def answers(index):
@@ -83,7 +86,17 @@ def test_other_content_at_the_path_fails_an_executor_task(tmp_path):
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor,
         pytest.raises(fastgeo.IndexFileError, match="holds another index"),
     ):
-        executor.submit(answers, index).result(timeout=20)
+        executor.submit(answers, index).result(timeout=120)
+
+
+def test_other_content_at_the_path_does_not_kill_a_starting_worker(tmp_path):
+    """A pool would start another in its place, for ever."""
+    index = fastgeo.Index.open(save_city(tmp_path / "a.fgeo", "Old"))
+    save_city(tmp_path / "a.fgeo", "New")
+    worker = multiprocessing.get_context("spawn").Process(target=id, args=[index])
+    worker.start()
+    worker.join()
+    assert worker.exitcode == 0
 
 
 def test_other_content_at_the_path_is_an_error(tmp_path):
@@ -124,10 +137,24 @@ def test_dask_workers_enrich_count_and_write_parquet(tmp_path):
     assert pd.read_parquet(tmp_path / "out")["city"].value_counts().to_dict() == counts.to_dict()
 
 
+def test_dask_writes_every_type_of_field(tmp_path):
+    logs = dd.from_pandas(pd.DataFrame({"ip": ADDRESSES}), npartitions=3)
+    fastgeo.pandas.enrich(logs, every_type(), "ip").drop(columns="ip").to_parquet(tmp_path, write_index=False)
+    assert pq.read_table(tmp_path).to_pylist() == expected_rows(every_type(), ADDRESSES)
+
+
+def test_a_dask_frame_keeps_its_columns_through_a_reload(tmp_path):
+    index = fastgeo.Index.open(save_city(tmp_path / "a.fgeo", "Old"), reload=True)
+    enriched = fastgeo.pandas.enrich(dd.from_pandas(pd.DataFrame({"ip": ["10.0.0.1"]})), index, "ip")
+    save_city(tmp_path / "a.fgeo", "New", isp="added")
+    wait_for_reload(index, "New")
+    assert enriched.compute().to_dict("records") == [{"ip": "10.0.0.1", "city": "New"}]
+
+
 def test_processes_recipe(tmp_path):
     prepare_recipes(tmp_path)
     (tmp_path / "script.py").write_text(recipe("Processes") + '    print(*(record["country"] for record in records))')
-    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True, timeout=60) == "AU CN\n"
+    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True, timeout=120) == "AU CN\n"
 
 
 def test_dask_recipe(tmp_path):

@@ -14,10 +14,10 @@ from fastgeo._errors import require
 from fastgeo._threads import run_in_steps
 
 
-def _categorical(pd: Any, codes: NDArray[Any], dtype: Any) -> Any:
-    # pandas would narrow the codes to suit each batch, and Parquet files whose codes differ in width
-    # cannot be read as one data set. No public constructor leaves them alone.
-    return pd.Categorical.from_codes(codes[:0], dtype=dtype, validate=False)._from_backing_data(codes)
+def _categorical(codes: NDArray[Any], dtype: Any) -> Any:
+    from fastgeo._categorical import Categorical
+
+    return Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
 def _category_dtype(pd: Any, values: pa.Array) -> Any:
@@ -34,27 +34,26 @@ def _stored_categorical(pd: Any, answers: Answers, field: StoredField) -> Any:
     if "pandas" not in field.cache:
         field.cache["pandas"] = _category_dtype(pd, all_values(answers.snapshot, field))
     dtype = field.cache["pandas"]
-    codes = np.empty(len(answers.positions), np.min_scalar_type(-field.value_count - 2))
     if not field.value_count:
-        codes.fill(-1)
-        return _categorical(pd, codes, dtype)
+        return _categorical(np.full(len(answers.positions), -1, np.int8), dtype)
     indices, present = answers.take(field)
     used = compact(indices, present, field.value_count)
     if len(used) < field.value_count:
         dtype = pd.CategoricalDtype._from_fastpath(dtype.categories.take(used), ordered=False)
+    codes = np.empty(len(indices), np.min_scalar_type(-len(used) - 2))  # the width that pandas would convert them to
 
     def narrow(start: int, stop: int) -> None:
         # Where there is no value the index is 0, and becomes -1.
         np.subtract(indices[start:stop], ~present[start:stop], out=codes[start:stop], casting="unsafe")
 
     run_in_steps(narrow, len(codes), answers.threads)
-    return _categorical(pd, codes, dtype)
+    return _categorical(codes, dtype)
 
 
 def _range_categorical(pd: Any, text: pa.Array) -> Any:
     values = text.unique().drop_null().sort()
     codes = pc.index_in(text, values).fill_null(-1).to_numpy(zero_copy_only=False, writable=True)
-    return _categorical(pd, codes, _category_dtype(pd, values))
+    return _categorical(codes, _category_dtype(pd, values))
 
 
 def _with_nan(taken: Taken, threads: int | None) -> NDArray[np.float64]:

@@ -1,9 +1,12 @@
 """Adds an index's fields to a pandas or Dask DataFrame."""
 
-from typing import TYPE_CHECKING
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
 
 from fastgeo._addresses import Errors
-from fastgeo._enriching import NameClash, check_index, new_names
+from fastgeo._enriching import NameClash, check_index, new_names, whole_numbers
 from fastgeo._errors import UnknownField, clip, require, suggest
 from fastgeo._index import Index
 
@@ -15,22 +18,34 @@ else:
 __all__ = ["enrich"]
 
 
-def _addresses(df: "pd.DataFrame", column: str) -> "pd.Series | pd.Index":
+def _column(df: "pd.DataFrame", column: str) -> "pd.Series | pd.Index":
+    if column is None or not pd.api.types.is_hashable(column):  # None would name a row index that has no name
+        raise TypeError(f'expected the name of a column, such as "ip", not a {type(column).__name__}')
     if column in df.columns:
         ips = df[column]
-        if ips.ndim > 1:
+        if ips.ndim > 1 and ips.shape[1] > 1:
             raise NameClash(f"{ips.shape[1]} columns are named {clip(column)}; rename all but one")
-        return ips
+        return ips if ips.ndim == 1 else ips.iloc[:, 0]
     if column in df.index.names:
         return df.index.get_level_values(column)
     raise UnknownField(f"no column is named {clip(column)}; {suggest(str(column), map(str, df.columns))}")
+
+
+def _addresses(ips: "pd.Series | pd.Index") -> Any:
+    """Parquet files and SQL drivers give wide integers as decimals."""
+    if isinstance(ips.dtype, pd.ArrowDtype):
+        return whole_numbers(pa.array(ips.array)) if ips.dtype.type is Decimal else ips
+    if ips.dtype == object and isinstance(next((ip for ip in ips.to_numpy() if ip is not None), None), Decimal):
+        return [int(ip) if isinstance(ip, Decimal) and ip.is_finite() and ip == round(ip) else ip for ip in ips]
+    return ips
 
 
 def _enrich_partition(part: "pd.DataFrame", index: Index, column: str, prefix: str, errors: Errors) -> "pd.DataFrame":
     """Text is plain, as Dask takes the categories and code width of one sample for those of every partition."""
     enriched = enrich(part, index, column, prefix, errors=errors)
     added = enriched.iloc[:0, part.shape[1] :]
-    return enriched.astype(dict.fromkeys(added.select_dtypes("category"), "string[pyarrow]"))
+    plain = {"category": "string[pyarrow]", "object": "binary[pyarrow]"}  # Dask cannot write objects to Parquet
+    return enriched.astype({name: plain[kind.name] for name, kind in added.dtypes.items() if kind.name in plain})
 
 
 def enrich(
@@ -46,11 +61,11 @@ def enrich(
     """
     check_index(index)
     if hasattr(type(df), "map_partitions"):
-        arguments = index, column, prefix, errors
+        arguments = index.select(*index.fields), column, prefix, errors  # a reload must not add columns
         return df.map_partitions(_enrich_partition, *arguments, meta=_enrich_partition(df._meta, *arguments))
     if not isinstance(df, pd.DataFrame):
         raise TypeError(f"expected a pandas DataFrame, not {type(df).__module__}.{type(df).__name__}")
-    matches = index.lookup_many(_addresses(df, column), errors)
+    matches = index.lookup_many(_addresses(_column(df, column)), errors)
     names = new_names(matches.fields, prefix, df.columns.get_level_values(0))
     added = matches.to_pandas()
     # With the very same row index, concat goes by position, even where labels repeat.

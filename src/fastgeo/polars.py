@@ -76,5 +76,7 @@ def enrich(
     batches = BatchLookup(index, errors)
     columns: list[str] = df.collect_schema().names()
     names: list[str] = new_names(batches.types, prefix, columns)
+    if isinstance(column, str) and column in columns:  # pl.col would take "*" or "^ip$" for a pattern
+        column = pl.nth(columns.index(column))
     struct = spare_name([*columns, *names])
     return df.with_columns(_expression(batches, column, names, null_misses=False).alias(struct)).unnest(struct)
