@@ -108,7 +108,7 @@ class Slot(SlotBase):
             self._reader = os.getpid()
             signature = _signature(os.stat(self.origin.path))
             if not self._is_judged(signature, old):
-                self._lacking = set()
+                self._judged, self._lacking = (), set()
                 new, signature = _load(self.origin)
                 if lacking := self._fields_in_use(old) - new.fields.keys():
                     self._lacking = lacking

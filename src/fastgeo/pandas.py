@@ -41,7 +41,7 @@ def _addresses(ips: "pd.Series | pd.Index") -> Any:
 
 
 def _enrich_partition(part: "pd.DataFrame", index: Index, column: str, prefix: str, errors: Errors) -> "pd.DataFrame":
-    """Text is plain, as Dask takes the categories and code width of one sample for those of every partition."""
+    """Text is plain, as Dask takes the categories of one sample for those of every partition."""
     enriched = enrich(part, index, column, prefix, errors=errors)
     added = enriched.iloc[:0, part.shape[1] :]
     plain = {"category": "string[pyarrow]", "object": "binary[pyarrow]"}  # Dask cannot write objects to Parquet
