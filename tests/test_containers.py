@@ -182,6 +182,9 @@ def test_packed(kernel):
         (np.array([True]), "pass text, integers"),
         (pa.array([["1.2.3.4"]]), "pass text, integers"),
         (pd.Series(pd.to_datetime(["2020-01-01"])), "pass text, integers"),
+        (pd.Series(pd.to_datetime(["2020-01-01"], utc=True)), "pass text, integers"),
+        (pd.period_range("2020", periods=1, freq="D"), "pass text, integers"),
+        (pa.array([1], pa.bool8()), "pass text, integers"),
     ],
 )
 def test_a_column_of_the_wrong_kind_raises_even_when_coercing(column, cure):

@@ -1,8 +1,10 @@
 """The Index and Matches that users hold."""
 
+import itertools
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -147,3 +149,15 @@ def test_a_kernel_can_be_forced():
 
     assert run("portable").stdout == "portable\n"
     assert "this CPU runs only" in run("quantum").stderr
+
+
+def test_views_that_are_gone_leave_no_growing_cache():
+    index = fastgeo.Index.build([{"net": "10.0.0.0/8", **{name: name for name in "abcdefg"}}])
+    first = index.select("b", "a")
+    tracemalloc.start()
+    for names in itertools.permutations(index.fields, 5):
+        assert tuple(index.select(*names).lookup("10.0.0.1").values()) == names
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 50e6  # keeping all 2,520 would take 330 MB
+    assert first.lookup("10.0.0.1") == {"b": "b", "a": "a"}

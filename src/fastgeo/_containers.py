@@ -46,6 +46,8 @@ def _exports_arrow(ips: object) -> bool:
 
 def _pandas_values(ips: Any) -> Any:
     values = getattr(ips, "array", ips)
+    if hasattr(values, "tz") or hasattr(values, "to_timestamp"):  # NumPy would make objects of these
+        raise _wrong_type(ips.dtype)
     holds_objects = hasattr(values, "categories") and values.categories.dtype == object
     in_numpy = isinstance(ips.dtype, np.dtype) or getattr(ips.dtype, "storage", None) == "python"
     if holds_objects or in_numpy or not (hasattr(values, "__arrow_array__") or hasattr(values, "categories")):
@@ -69,7 +71,8 @@ def _as_numbers(numbers: NDArray[Any], is_null: Any) -> NDArray[Any]:
     if kind == "i" and width == 4 and len(numbers) and numbers.min() < 0 and ((numbers < 0) & ~is_null()).any():
         raise WrongColumnType(
             "this int32 column has negative numbers, as addresses from 128.0.0.0 up overflow it; "
-            "cast it to uint32 first, with .astype('uint32')"
+            "cast it to uint32 first: .astype('uint32'), .reinterpret(signed=False) in Polars, "
+            "or CAST(ip AS BIGINT) & 4294967295 in SQL"
         )
     if kind == "f":
         return numbers.astype(np.float64, copy=False)
@@ -139,7 +142,7 @@ def _other_arrow_column(cells: Any) -> Column:
     import pyarrow as pa
 
     kind = cells.type
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(kind, pa.BaseExtensionType) and not isinstance(kind, pa.Bool8Type):
         return _arrow_column(cells.storage)
     if pa.types.is_run_end_encoded(kind):
         import pyarrow.compute as pc

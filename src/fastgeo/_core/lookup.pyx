@@ -16,6 +16,7 @@ cnp.import_array()
 cdef enum:
     ROWS_IN_FLIGHT = 32
     KEPT_RECORDS = 8192
+    KEPT_SELECTIONS = 256
 
 
 cdef extern from "clock.h":
@@ -108,6 +109,8 @@ cdef class SnapshotBase:
         cdef PyObject *known = PyDict_GetItemWithError(self.selections, key)
         if known != NULL:
             return <Selection>known
+        if len(self.selections) >= KEPT_SELECTIONS:  # a service may let each request choose its fields
+            self.selections.clear()
         selection = self.selections[key] = Selection(self.fields_for(key))
         return selection
 
