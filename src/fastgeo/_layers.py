@@ -64,10 +64,11 @@ def _cover(location: set[str], under: Database, over: Database) -> Database:
             fields[name] = attribute._replace(codes=np.where(relocated, np.uint32(0), attribute.codes))
             overridden.append(name)
 
-    spellings = {folded(name): name for name in under.fields}
+    # Each field is matched once, so that a layer with both "Site" and "site" keeps both.
+    spellings = {folded(name): name for name in under.fields if name not in newer}
     names = []
     for given, new in newer.items():
-        name = spellings.get(folded(given), given)
+        name = given if given in under.fields else spellings.pop(folded(given), given)
         names.append(name)
         if name in fields:
             both = shared_dictionary(fields[name], new)
@@ -93,5 +94,7 @@ def _cover(location: set[str], under: Database, over: Database) -> Database:
 
 def layer(databases: list[Database]) -> Database:
     """Later layers win. The location fields all come from the last layer that sets any of them."""
-    location = {name for database in databases for name in location_fields(database.fields)}
+    # A plain list's one field is named after its file, and country.txt gives no location.
+    places = [database for database in databases if [field.type for field in database.fields.values()] != ["bool"]]
+    location = {name for database in places for name in location_fields(database.fields)}
     return reduce(partial(_cover, location), databases)

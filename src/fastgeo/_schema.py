@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 
+# Files that fastgeo wrote start with these, and are read as they are, whichever names their fields have.
+END_COLUMNS = ("range_start", "range_end")
+
 # The last lines are for a user's own file and for --raw, which keep their own spellings.
 _LOCATION_FIELDS = """
     continent_code continent country_code country is_in_european_union region_code region area

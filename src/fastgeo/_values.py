@@ -110,9 +110,10 @@ def infer(name: str, text: pa.Array, decimal_commas: bool) -> tuple[str, pa.Arra
         return "float64", _with_points(text).cast(pa.float64())
     if _all(pc.match_substring_regex(text, _INTEGER)):
         return _integers(text)
-    # 1,234 might be a thousand, so some cell has to show that commas are decimal here.
-    if decimal_commas and not pc.any(pc.match_substring(text, ".")).as_py():
-        shown = pc.any(pc.match_substring_regex(text, r",(\d{1,2}|\d{4,})$|^-?0,")).as_py()
+    if decimal_commas:  # 1,234 and 1.234 might be a thousand, so some cell has to show that the mark is decimal
+        mark = r"\." if pc.any(pc.match_substring(text, ".")).as_py() else ","
+        shown = pc.any(pc.match_substring_regex(text, rf"{mark}(\d{{1,2}}|\d{{4,}})$|^-?(0|\d{{4,}}){mark}")).as_py()
+        shown = shown and (mark == "," or not pc.any(pc.match_substring(text, ",")).as_py())
         numbers = _lossless_floats(_with_points(text)) if shown else None
     else:
         numbers = _lossless_floats(text)

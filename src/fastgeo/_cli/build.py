@@ -123,6 +123,8 @@ def command(sources: tuple[str, ...], output: str | None, max_change: Fraction |
     """
     started = time.perf_counter()
     output = output or _default_output(sources)
+    if output.lower().endswith(".mmdb"):
+        raise click.UsageError("an index is no .mmdb; build NAME.fgeo, then run: fastgeo export NAME.fgeo -o NAME.mmdb")
     with terminal.progress_bar("Reading", sum(map(files.size_of, sources))) as advance:
         index = Index.build(sources, progress=advance, **keywords)
         if max_change is not None and os.path.isfile(output):

@@ -22,7 +22,10 @@ _COUNTS = ("added", "removed", "changed")
 def _count(addresses: int, whole: int = 0) -> str:
     """IPv6 counts run to 39 digits; --json has them all."""
     text = f"{addresses:,}" if addresses < 10**13 else f"{addresses:.3e}"
-    return f"{text} ({100 * addresses / whole:.3g}%)" if addresses and whole else text
+    if not addresses or not whole:
+        return text
+    percent = 100 * addresses / whole
+    return f"{text} ({percent:{'.3g' if percent < 999 else ',.0f'}}%)"
 
 
 def _shown(value: object) -> str:

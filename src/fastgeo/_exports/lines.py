@@ -14,6 +14,7 @@ from fastgeo._escapes import CONTROL, FORMULA, escaped, respelt
 from fastgeo._exports import tables
 from fastgeo._exports.cidrs import cidr_batches
 from fastgeo._exports.columns import column, spelt
+from fastgeo._schema import END_COLUMNS
 from fastgeo._threads import map_in_order
 from fastgeo._values import infer
 
@@ -72,7 +73,7 @@ def _csv_column(name: str, attribute: Attribute) -> tuple[str, pa.Array]:
 
 def write_csv(database: Database, file: BinaryIO) -> None:
     columns = dict(_csv_column(*field) for field in database.fields.items())
-    file.write(",".join(_csv_cells(pa.array([*tables.END_COLUMNS, *columns])).to_pylist()).encode() + b"\n")
+    file.write(",".join(_csv_cells(pa.array([*END_COLUMNS, *columns])).to_pylist()).encode() + b"\n")
     cells = [by_code(_csv_cells(text), "", ",") for text in columns.values()]
     _write_ranges(file, database, lambda *batch: _between_commas(tables.end_text(*batch)), cells, "\n")
 

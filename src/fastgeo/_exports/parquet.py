@@ -8,6 +8,7 @@ import pyarrow as pa
 from fastgeo._database import Database, Ranges
 from fastgeo._exports import tables
 from fastgeo._exports.columns import column, spelt
+from fastgeo._schema import END_COLUMNS
 from fastgeo._threads import map_in_order
 
 _BATCHES_PER_ROW_GROUP = 8
@@ -23,7 +24,7 @@ def write_parquet(database: Database, file: BinaryIO) -> None:
         if heading != name and attribute.type == "bytes":  # a column that declares bytes holds hex
             values = spelt(attribute)
         fields[heading] = attribute._replace(values=values)
-    types = dict.fromkeys(tables.END_COLUMNS, pa.string()) | {name: field.values.type for name, field in fields.items()}
+    types = dict.fromkeys(END_COLUMNS, pa.string()) | {name: field.values.type for name, field in fields.items()}
     schema = pa.schema(types)
 
     def rows(batch: tuple[int, Ranges]) -> pa.RecordBatch:

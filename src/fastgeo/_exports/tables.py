@@ -9,12 +9,11 @@ import pyarrow as pa
 from fastgeo._arrow import address_text
 from fastgeo._database import FAMILIES, Attribute, Boundaries, Codes, Database, Ranges, take_addresses
 from fastgeo._errors import Error
-from fastgeo._schema import folded
+from fastgeo._schema import END_COLUMNS, folded
 from fastgeo._sources.cells import is_mapped
 
 # Enough rows to hide Python's share of the work, and few enough that their text stays small.
 BATCH_ROWS = 1 << 15
-END_COLUMNS = ("range_start", "range_end")
 IPDATA_ENDS = ("start_ip", "end_ip", "start_ip_arg", "end_ip_arg")
 # Each of ipdata's fields is filled from the first of these that an index has.
 IPDATA_FIELDS = {

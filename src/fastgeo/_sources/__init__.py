@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from ipaddress import IPv4Network, IPv6Network
 from itertools import product
 from typing import Any
 
@@ -25,15 +26,33 @@ def _is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _layers_in(source: Any) -> list[Any]:
+def _no_source(item: object) -> TypeError:
+    return TypeError(f"a source is a path, a table, a list of dicts, or a list of those; not a {type(item).__name__}")
+
+
+def _checked(source: Any) -> Any:
+    """A path, a table or a list."""
     if _is_path(source) or frames.is_table(source):
+        return source
+    is_one_thing = isinstance(source, Mapping | bytes | IPv4Network | IPv6Network) or hasattr(source, "read")
+    if is_one_thing or not isinstance(source, Iterable):
+        raise _no_source(source)
+    return list(source)
+
+
+def _is_records(items: list[Any]) -> bool:
+    return not items or isinstance(items[0], Mapping)
+
+
+def _layers_in(source: Any) -> list[Any]:
+    source = _checked(source)
+    if not isinstance(source, list) or _is_records(source):
         return [source]
-    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable) or hasattr(source, "read"):
-        raise TypeError(
-            f"a source is a path, a table, a list of dicts, or a list of those; not a {type(source).__name__}"
-        )
-    items = list(source)
-    return [items] if not items or isinstance(items[0], Mapping) else items
+    layers = list(map(_checked, source))
+    for given, items in zip(source, layers, strict=True):
+        if isinstance(items, list) and not _is_records(items):  # (start, end) would pass for a layer of two hosts
+            raise _no_source(given)
+    return layers
 
 
 def paths_in(source: Any) -> tuple[str, ...]:
@@ -48,7 +67,7 @@ def _read_layer(source: Any, name: str, options: Options) -> Database:
     report = Report(name, options, "row")
     if frames.is_table(source):
         return frames.read_table(source, report)
-    return frames.read_records(list(source), "list of dicts", report)
+    return frames.read_records(source, "list of dicts", report)
 
 
 def _named(database: Database, source_name: str, renames: Mapping[str, str], unused: set[str]) -> Database:

@@ -96,6 +96,15 @@ class _Splitter:
             raise _BadRow(row_start or first_line, str(error)) from None
 
 
+def _uncommented(line: str, delimiter: str) -> list[str]:
+    """A comment's cells, as it may be the header."""
+    text = re.sub(r"^\s*(#+|;+|//) *", "", line).rstrip()
+    try:
+        return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
 def _sample(lines: list[str], dialect: _Dialect) -> tuple[list[Row], list[Row]]:
     splitter = _Splitter(dialect)
     rows: list[Row] = []
@@ -104,7 +113,7 @@ def _sample(lines: list[str], dialect: _Dialect) -> tuple[list[Row], list[Row]]:
     except (_OpenQuote, _BadRow):
         if dialect.quoted and len(rows) < 2:  # too little to go by; reading the rows will name the quote
             return _sample(lines, dialect._replace(quoted=False))
-    return rows, [(number, line.strip().lstrip("#;/ ").split(dialect.delimiter)) for number, line in splitter.comments]
+    return rows, [(number, _uncommented(line, dialect.delimiter)) for number, line in splitter.comments]
 
 
 def _choose_delimiter(lines: list[str], head: str) -> str:
@@ -230,9 +239,14 @@ def read(blocks: Iterator[Block], report: Report) -> Database:
     else:
         found = heading.find(rows, comments, report)
     layout = plan.make(found.header, found.columns, report, head[:20_000])
+    # Geofeeds list their five columns in a comment, each publisher in its own words.
+    if any(row is found.header and len(row) == 5 and "city" in row[3].lower() for _, row in comments):
+        bare = layouts.by_shape(layout.ranges, found.columns, "")
+        if bare is layouts.GEOFEED and not report.options.address_columns:
+            layout = plan.make(None, found.columns, report)
     vendor = layout.layout
     quoted = vendor is None or vendor.quoted or delimiter in ",;" or bool(re.search('(?m)^"', head))
-    dialect = _Dialect(delimiter, quoted, vendor is None or vendor.name == "geofeed", 0 in layout.ranges.used)
+    dialect = _Dialect(delimiter, quoted, vendor is None or vendor is layouts.GEOFEED, 0 in layout.ranges.used)
     start = max(found.last_line, bool(excel_hint)) + 1
     while start <= len(lines) and _Splitter(dialect).is_comment(lines[start - 1]):  # keeps the first block regular
         start += 1

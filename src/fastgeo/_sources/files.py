@@ -216,6 +216,8 @@ def name_of(path: str) -> str:
 def read(path: str, options: Options) -> Database:
     """`path` is a file, a folder, a pipe, or "-" for standard input."""
     report = Report(name_of(path), options)
+    if geolite.LOCATIONS.search(report.name) and report.name.startswith(("GeoLite2-", "GeoIP2-")):
+        raise report.error("it names the places of a Blocks file; build from the zip or folder that holds both")
     with ExitStack() as cleanup:
         if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):
             stream = sys.stdin.buffer if path == "-" else cleanup.enter_context(open(path, "rb"))

@@ -1,5 +1,6 @@
 """Reads tables whose columns have names and types: Arrow, Parquet, pandas, Polars and lists of dicts."""
 
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +11,9 @@ from numpy.typing import NDArray
 
 from fastgeo._database import Database
 from fastgeo._sources import cells, plan, records, table
+from fastgeo._sources.range_columns import looks_like_address
 from fastgeo._sources.report import Report
+from fastgeo._sources.sample import SEVERAL_RANGES
 
 _BATCH_ROWS = 1 << 16
 
@@ -19,7 +22,7 @@ def _flat_columns(name: str, column: pa.ChunkedArray, report: Report) -> Iterato
     if pa.types.is_struct(column.type):
         for field, child in zip(column.type, column.flatten(), strict=True):
             yield from _flat_columns(f"{name}.{field.name}", child, report)
-    elif pa.types.is_nested(column.type):
+    elif pa.types.is_nested(column.type) or pa.types.is_duration(column.type):  # Arrow spells no unit for a duration
         yield from records.flatten(name, column.to_pylist(maps_as_pydicts="strict"), report)
     elif "_view" in str(column.type):  # Polars's strings, which Arrow can cast but not select from
         plain = pa.large_string() if "string" in str(column.type) else pa.large_binary()
@@ -31,6 +34,16 @@ def _flat_columns(name: str, column: pa.ChunkedArray, report: Report) -> Iterato
 def _sample(column: pa.ChunkedArray) -> list[str]:
     text = cells.as_text(column[: plan.SAMPLE_ROWS].combine_chunks()).view(pa.binary())
     return [cell.decode(errors="replace") for cell in text.to_pylist()]
+
+
+def _refuse_lost_ranges(names: list[str], used: set[int], report: Report) -> None:
+    others = {name for column, name in enumerate(names) if column not in used}
+    for name in (names[column] for column in sorted(used)):
+        if looks_like_address(name):
+            raise report.error(f"the column name {name!r} is an address; read the file as one with no header")
+        for place in () if report.options.address_columns else re.finditer(r"\.0(?=\.|$)", name):
+            if f"{name[: place.start()]}.1{name[place.end() :]}" in others:
+                raise report.error(SEVERAL_RANGES.format(name[: place.start()]))
 
 
 def read_arrow(frame: pa.Table, style: str, report: Report, lines: NDArray[np.int64] | None = None) -> Database:
@@ -45,6 +58,7 @@ def read_arrow(frame: pa.Table, style: str, report: Report, lines: NDArray[np.in
     # pandas numbers the columns of a file that it read without a header.
     numbered = frame.column_names == [str(number) for number in range(frame.num_columns)]
     layout = plan.make(None if numbered else frame.column_names, list(map(_sample, frame.columns)), report)
+    _refuse_lost_ranges(frame.column_names, layout.ranges.used, report)
     row_lines = np.arange(1, len(frame) + 1) if lines is None else lines
 
     def batches() -> Iterator[table.Batch]:
@@ -57,12 +71,12 @@ def read_arrow(frame: pa.Table, style: str, report: Report, lines: NDArray[np.in
 
 
 def _from_pandas(frame: Any, report: Report) -> pa.Table:
-    """Column by column, as Arrow refuses objects such as big integers and `ipaddress` networks."""
+    """Column by column, as Arrow refuses objects such as big integers and `ipaddress` networks, and numbers periods."""
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     columns: list[tuple[str, Any]] = []
     for name, column in frame.items():
-        if getattr(column.dtype, "categories", column).dtype == object:
+        if re.match("object|period|interval|complex|Sparse", str(getattr(column.dtype, "categories", column).dtype)):
             columns += records.flatten(str(name), column.tolist(), report)
         else:
             columns.append((str(name), pa.array(column)))
@@ -77,7 +91,13 @@ def read_table(source: Any, report: Report) -> Database:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame):
         return read_arrow(_from_pandas(source, report), "table", report)
-    return read_arrow(pa.table(source.collect() if hasattr(source, "collect") else source), "table", report)
+    try:
+        frame = pa.table(source.collect() if hasattr(source, "collect") else source)
+    except pa.ArrowInvalid as error:
+        raise report.error(
+            f"Arrow cannot read it as a table ({error}); make a frame of a lone column, and cast rare types to text"
+        ) from None
+    return read_arrow(frame, "table", report)
 
 
 def read_records(rows: list[Any], style: str, report: Report) -> Database:

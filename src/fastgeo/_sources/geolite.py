@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastgeo._database import Attribute, Database
-from fastgeo._errors import suggest
+from fastgeo._errors import clip, suggest
 from fastgeo._layers import layer
 from fastgeo._schema import GEOIP2_PATHS
 from fastgeo._sources import layouts, plan, table
 from fastgeo._sources.report import Report
 
 BLOCKS = re.compile(r"-Blocks-IPv[46]\.csv", re.IGNORECASE)
-_LOCATIONS = re.compile(r"-Locations-([\w-]+)\.csv", re.IGNORECASE)
+LOCATIONS = re.compile(r"-Locations-([\w-]+)\.csv", re.IGNORECASE)
 _LAYOUT = layouts.Layout(
     "locations",
     "continent_code continent_name=continent country_iso_code=country_code country_name=country "
@@ -28,7 +28,10 @@ _LAYOUT = layouts.Layout(
 
 
 def _read_locations(text: str, name: str, report: Report) -> pa.Table:
-    header, *rows = filter(None, csv.reader(io.StringIO(text, newline="")))
+    try:
+        header, *rows = list(filter(None, csv.reader(io.StringIO(text, newline="")))) or [[]]
+    except csv.Error as error:
+        raise report.error(f"{name} cannot be split into cells ({error}); is a quote left open?") from None
     header = [cell.strip().lower() for cell in header]
     if "geoname_id" not in header:
         raise report.error(f"{name} has no geoname_id column")
@@ -68,7 +71,12 @@ def _join(database: Database, columns: dict[str, pa.Array], report: Report) -> D
             lost = keys.values.filter(rows.is_null())[0].as_py()
             raise report.error(f"geoname_id {lost} is not in the Locations file; are they from the same download?")
         field = plan.field_plan(0, column, layout, raw)
-        return field.name, table.read_field(field, keys.codes, columns[column].take(rows), table.Style(""))[0]
+        found = columns[column].take(rows)
+        attribute, wrong = table.read_field(field, keys.codes, found, table.Style(""))
+        if wrong.any():
+            cell = found.filter(wrong)[0].as_py()
+            raise report.error(f"{column} is {clip(cell)} in the Locations file; are its columns out of line?")
+        return field.name, attribute
 
     fields |= [look_up("geoname_id", column, _LAYOUT) for column in columns]
     for role in () if raw else ("registered", "represented"):
@@ -83,9 +91,14 @@ def read(
     names: list[str], read_blocks: Callable[[str], Database], read_text: Callable[[str], str], report: Report
 ) -> Database:
     """`names` are the paths of the download's files."""
+    files: dict[str, str] = {}
+    for name in names:
+        if (match := LOCATIONS.search(name)) and files.setdefault(match[1], name) != name:
+            raise report.error(f"it holds several downloads ({files[match[1]]}, {name}); give each its own folder")
+        if not match and not BLOCKS.search(name):
+            report.note(f"{name} was not read, as it holds neither Blocks nor Locations")
     parts = [read_blocks(name).tidied() for name in names if BLOCKS.search(name)]
     database = layer(parts)
-    files = {match[1]: name for name in names if (match := _LOCATIONS.search(name))}
     language = report.options.language
     if files and language not in [*files, "en"]:
         raise report.error(f"it has no names in {language!r}; {suggest(language, files)}")

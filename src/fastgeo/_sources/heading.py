@@ -18,6 +18,9 @@ from fastgeo._sources.table import COMMENT, Batch
 
 Row = tuple[int, list[str]]  # its line, and its cells
 
+# Such as 10/8, 10.1-5.0.0 and "office 10.0.0.0/8".
+_BAD_ITEM = re.compile(r"\d{1,3}/\d\d?|([^\s,;|]++[\s,;|]++)?([\d*-]++\.){3}[\d*./-]++")
+
 
 class Heading(NamedTuple):
     header: list[str] | None
@@ -73,11 +76,9 @@ def _locate(rows: list[list[str]]) -> tuple[int | None, int, int]:
     counts = range_cell_counts(rows)
     widths = list(map(len, compress(rows, counts)))
     width = mode(widths) if widths else 0
-    if width == 1:  # in a list, neither an address with a remark after it nor 10/8 is a title
+    if width == 1:  # in a list, neither an address with a remark after it nor a mistyped one is a title
         counts = range_cell_counts([[*row[0].split()[:1], *row] for row in rows])
-        counts = [
-            count or bool(re.fullmatch(r"\d{1,3}/\d\d?", row[0])) for row, count in zip(rows, counts, strict=True)
-        ]
+        counts = [count or bool(_BAD_ITEM.fullmatch(row[0])) for row, count in zip(rows, counts, strict=True)]
     # A mistyped first row must be refused, not taken for a header or a title.
     is_data = [
         bool(count) or (len(row) >= width and any(map(looks_like_address, row[:4])))

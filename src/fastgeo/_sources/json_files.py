@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from fastgeo._core.cells import Form
 from fastgeo._database import Database
 from fastgeo._layers import layer
-from fastgeo._sources import frames, records, text
+from fastgeo._sources import cells, frames, records, text
 from fastgeo._sources.options import MAX_JSON_BYTES, MAX_NESTING, Options
 from fastgeo._sources.report import Report
 
@@ -68,7 +69,9 @@ def _read_cloud(document: dict[str, Any], report: Report) -> Database:
     names = {} if report.options.raw else {"region": "cloud_region", "scope": "cloud_region"}
     rows = [
         {"network" if key in _PREFIX_KEYS else names.get(key, key): value for key, value in row.items()}
-        for row in chain(document["prefixes"], document.get("ipv6_prefixes", ()))
+        if isinstance(row, dict)
+        else {"network": row}
+        for row in chain(document["prefixes"], document.get("ipv6_prefixes") or ())
     ]
     report.facts["date"] = str(document.get("createDate") or document.get("creationTime") or "")[:10] or None
     if not is_aws:
@@ -117,7 +120,8 @@ def _is_network(value: object) -> bool:
 
 
 def _is_row(document: dict[str, Any]) -> bool:
-    return any(map(_is_network, document.values())) or all(map(_is_network, document))
+    values = cells.parse([value for value in document.values() if _is_network(value)])  # 1.0.2 is a version
+    return bool((values.forms >= Form.SINGLE).any()) or all(map(_is_network, document))
 
 
 def read(first: bytes, chunks: Iterator[bytes], report: Report) -> Database:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fastgeo._schema import folded
+from fastgeo._schema import END_COLUMNS, folded
 from fastgeo._sources.range_columns import Pair, RangeColumns
 
 
@@ -22,6 +22,7 @@ class Layout:
     ranges: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()  # what the vendor writes for no value, in any field
     unknown_in: tuple[tuple[str, str], ...] = ()  # (field, marker)
+    patterns: tuple[tuple[str, str], ...] = ()  # (field, what most of its cells must match)
     mark: str = ""  # a regular expression that the file's first lines must match
     gaps: bool = True  # a row with no values is a gap
     short_rows: bool = False
@@ -40,10 +41,9 @@ class Layout:
 
 _ENDS = ("ends", "integers")
 _ZZ = (("country_code", "ZZ"), ("continent_code", "ZZ"))
+# IP2Location's DB6 and DB8 have an ISP and its domain where DB11 has these.
+_NO_ISP = (("postal_code", r"[^a-z]{1,8}|.*\d.*"), ("utc_offset", r"[-+]?\d.*"))
 _TUTORIAL = "country area city county isp"
-
-# Files that fastgeo wrote are read as they are, whichever vendor's names they carry.
-EXPORT_COLUMNS = ("range_start", "range_end")
 
 RIR = Layout(
     "RIR delegated statistics",
@@ -55,11 +55,11 @@ RIR = Layout(
     fixed=RangeColumns("count", Pair(3, 4)),
     date=r"(?m)^[\d.]+\|\w+\|\d+\|\d+\|\d*\|(\d{4})(\d\d)(\d\d)\|",
 )
-GEOLITE_BLOCKS = Layout("GeoLite2 or GeoIP2 blocks", "geoname_id registered_country_geoname_id", gaps=False)
+GEOFEED = Layout("geofeed", "country_code region_code? city? postal_code?", ("span",), short_rows=True, gaps=False)
 
 WITH_HEADER = (
     Layout("ipdata", f"start_ip_arg end_ip_arg {_TUTORIAL}", gaps=False),
-    GEOLITE_BLOCKS,
+    Layout("GeoLite2 or GeoIP2 blocks", "geoname_id registered_country_geoname_id", gaps=False),
     Layout("GeoLite2 ASN", "autonomous_system_number=asn autonomous_system_organization=as_name"),
     Layout("IPinfo Lite", "country country_code continent continent_code asn as_name as_domain"),
     Layout(
@@ -67,7 +67,7 @@ WITH_HEADER = (
         "country=country_code country_name=country continent=continent_code continent_name=continent asn? as_name?",
     ),
     Layout("IPinfo location", "join_key city region country=country_code latitude longitude postal_code timezone"),
-    Layout("IPinfo ASN", "asn name=as_name domain=as_domain"),
+    Layout("IPinfo ASN", "asn name=as_name domain=as_domain country=as_country_code?"),
     Layout(
         "ip-location-db city",
         "country_code state1=region state2 city postcode=postal_code latitude longitude timezone",
@@ -103,12 +103,14 @@ WITHOUT_HEADER = (
         _ENDS,
         unknown_in=_ZZ,
     ),
-    Layout(
-        "IP2Location",
-        "country_code country_name=country region_name=region? city_name=city? latitude? longitude? "
-        "zip_code=postal_code? time_zone=utc_offset?",
-        ("integers",),
-        unknown=("-",),
+    *(
+        Layout(
+            "IP2Location", f"country_code country_name=country {more}", ("integers",), unknown=("-",), patterns=_NO_ISP
+        )
+        for more in (
+            "",
+            "region_name=region city_name=city latitude? longitude? zip_code=postal_code? time_zone=utc_offset?",
+        )
     ),
     *(
         Layout("ip2region", fields, _ENDS, unknown=("0",), mark=r"(?m)^[\d.:a-fA-F]+ *\|", quoted=False)
@@ -125,7 +127,7 @@ WITHOUT_HEADER = (
         mark=r"(?m)^; IP-ASN|^\S+/\d+\t\d",
         date=r"(?m)^; Original file.*\.(\d{4})(\d\d)(\d\d)\.",
     ),
-    Layout("geofeed", "country_code region_code? city? postal_code?", ("span",), short_rows=True, gaps=False),
+    GEOFEED,
 )
 
 # ISO 3166-1, with the codes that registries and vendors use beside it.
@@ -157,7 +159,7 @@ def markers(layout: Layout, field: str) -> tuple[str, ...]:
 
 def _cells_fit(layout: Layout, samples: Mapping[str, list[str]]) -> bool:
     """True if most of the sampled cells look as their common fields should."""
-    for field, pattern in _CELL_PATTERNS.items():
+    for field, pattern in (*_CELL_PATTERNS.items(), *layout.patterns):
         filled = [
             cell for cell in map(str.strip, samples.get(field, ())) if cell and cell not in markers(layout, field)
         ]
@@ -171,7 +173,7 @@ def _cells_fit(layout: Layout, samples: Mapping[str, list[str]]) -> bool:
 def by_header(samples: Mapping[str, list[str]]) -> Layout | None:
     """`samples` has the first cells of each named column."""
     by_name = {folded(name): cells for name, cells in samples.items()}
-    if all(folded(name) in by_name for name in EXPORT_COLUMNS):
+    if all(folded(name) in by_name for name in END_COLUMNS):
         return None
     for layout in WITH_HEADER:
         if all(optional or folded(own) in by_name for own, _, optional in layout.columns()) and _cells_fit(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fastgeo._core.fields import TYPES
 from fastgeo._schema import COMMON_TYPES, folded
-from fastgeo._sources import layouts, range_columns
+from fastgeo._sources import layouts, range_choice
 from fastgeo._sources.layouts import Layout
 from fastgeo._sources.options import MAX_FIELDS
 from fastgeo._sources.range_columns import RangeColumns
@@ -84,7 +84,7 @@ def make(header: list[str] | None, columns: list[list[str]], report: Report, hea
         raise report.error(f"it has {width:,} columns, and the limit is {MAX_FIELDS:,}")
     names = options.names if options.names and len(options.names) == width else header
     layout = layouts.RIR if re.search(layouts.RIR.mark, head) else None
-    where = (layout and layout.fixed) or range_columns.find(names, columns, report)
+    where = (layout and layout.fixed) or range_choice.find(names, columns, report)
     if header and not layout and not options.names:
         layout = layouts.by_header(dict(zip(header, columns, strict=True)))
     elif not layout and not options.names:

@@ -20,7 +20,8 @@ Flags = NDArray[np.bool]
 Check = tuple[Flags, Callable[[int], str]]  # the rows that fail, and the cause for one of them
 
 _WILDCARDS = [str(IPv4Address(2 ** (32 - length) - 1)) for length in range(33)]
-_SECOND_RANGE = r"^[^#;]*;\s*(\d+(\.[\d*]+){3}|[\da-fA-F]*:[\da-fA-F]*:)[\da-fA-F.:*/;,\s-]*$"
+_ADDRESS = r"(\d+(\.[\d*]+){3}|[\da-fA-F]*:[\da-fA-F]*:)"
+_SECOND_RANGE = rf"^[^#;]*;\s*{_ADDRESS}[\da-fA-F.:*/;,\s-]*$|\S\s*\n\s*{_ADDRESS}"
 
 
 class RowRanges(NamedTuple):
@@ -66,7 +67,8 @@ def _prefix_lengths(wildcards: pa.Array) -> pa.Array:
 def _read_span(text: pa.Array, hexadecimal: bool = False) -> tuple[cells.Cells, list[Check]]:
     span = cells.parse(text, hexadecimal)
     readable = span.forms >= Form.INTEGER
-    if b";" in bytes(text.buffers()[2] or b""):  # the parser takes what follows for a comment, even another range
+    data = bytes(text.buffers()[2] or b"")
+    if b";" in data or b"\n" in data:  # the parser drops all of a comment, even with another range in it
         readable &= ~pc.match_substring_regex(text.view(pa.binary()), _SECOND_RANGE).to_numpy(zero_copy_only=False)
     return span, [_unreadable(text, span, readable, "range")]
 
@@ -125,11 +127,13 @@ def read(columns: list[pa.Array], where: RangeColumns, lines: NDArray[np.int64])
         span, checks = _read_span(_joined(first, _prefix_lengths(second)))
     else:
         span, checks = _read_span(_joined(first, second) if where.kind == "mask" else first, where.pair.hexadecimal)
+    if where.kind in ("mask", "wildcard"):  # a host needs no mask, but hardly any ends in 0
+        checks.append(((span.forms == Form.SINGLE) & (span.firsts["low"] & 0xFF == 0), lambda _: "the mask is missing"))
     if not where.integers:
         checks.append(
             (
                 span.families == 0,
-                lambda row: f"{clip(first[row].as_py())} is a number among dotted addresses; did it lose its dots?",
+                lambda row: f"{clip(first[row].as_py())} is a number among dotted addresses (did it lose its dots?)",
             )
         )
     for copy in where.copies:

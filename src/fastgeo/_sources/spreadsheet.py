@@ -3,8 +3,9 @@
 import datetime
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import Any
 
 from fastgeo._database import Database
@@ -33,8 +34,37 @@ def _rows(sheet: Any) -> Iterator[Row]:
         row = list(map(_text, cells))
         while row and not row[-1].strip():
             row.pop()
-        if row and not row[0].startswith("# "):
+        if row:
             yield number, row
+
+
+def _merged_cells(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """For each row, the column (from 0) and last row of the merged cells that start in it."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as xml:  # openpyxl reads merges only along with every cell at once
+        references = re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml.read())
+    merged = defaultdict(list)
+    for column, top, _, bottom in (range_boundaries(reference.decode()) for reference in references):
+        merged[top].append((column - 1, bottom))
+    return merged
+
+
+def _filled_down(sheet: Any) -> Iterator[Row]:
+    """A cell merged over several rows is stored in the first, and shows in all of them."""
+    merged = _merged_cells(sheet)
+    above: dict[int, tuple[int, str]] = {}
+    for number, row in _rows(sheet):
+        above |= {column: (bottom, row[column]) for column, bottom in merged.get(number, ()) if column < len(row)}
+        for column, (bottom, text) in above.items():
+            if number <= bottom:
+                row += [""] * (column + 1 - len(row))
+                row[column] = text
+        yield number, row
+
+
+def _is_comment(row: Row) -> bool:
+    return row[1][0].startswith("# ")
 
 
 def _refuse_uncalculated(values: Any, formulas: Any, report: Report) -> None:
@@ -55,7 +85,7 @@ def _choose_sheet(book: Any, report: Report) -> Any:
     sheets = [
         sheet
         for sheet in book.worksheets
-        if any(heading.range_cell_counts([row for _, row in islice(_rows(sheet), 50)]))
+        if any(heading.range_cell_counts([row for _, row in islice(filterfalse(_is_comment, _rows(sheet)), 50)]))
     ]
     if len(sheets) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in sheets)
@@ -68,11 +98,12 @@ def _padded(rows: list[Row], width: int) -> list[Row]:
 
 
 def _read_sheet(sheet: Any, report: Report) -> Database:
-    rows = _rows(sheet)
+    rows = _filled_down(sheet)
     head = list(islice(rows, plan.SAMPLE_ROWS + 50))
-    found = heading.find(_padded(head, max((len(row) for _, row in head), default=0)), [], report)
+    head = _padded(head, max((len(row) for _, row in head), default=0))
+    found = heading.find(list(filterfalse(_is_comment, head)), list(filter(_is_comment, head)), report)
     layout = plan.make(found.header, found.columns, report)
-    data = chain((row for row in head if row[0] > found.last_line), rows)
+    data = filterfalse(_is_comment, chain((row for row in head if row[0] > found.last_line), rows))
     batches = (
         heading.batch_of(_padded(some, layout.width), layout)
         for some in iter(lambda: list(islice(data, _BATCH_ROWS)), [])

@@ -69,7 +69,8 @@ def utf8_chunks(chunks: Iterator[bytes], report: Report) -> Iterator[bytes]:
         chunks = _as_utf8(chunks, encoding, report)
     first = next(chunks)
     chunks = chain([first], chunks)
-    return chunks if b"\n" in first else (chunk.replace(b"\r", b"\n") for chunk in chunks)  # old Mac line ends
+    is_old_mac = first.count(b"\r") > 2 * first.count(b"\n")  # its cells may still hold line feeds
+    return (chunk.replace(b"\r", b"\n") for chunk in chunks) if is_old_mac else chunks
 
 
 def blocks(chunks: Iterable[bytes], report: Report) -> Iterator[Block]:
