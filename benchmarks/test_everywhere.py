@@ -1,5 +1,8 @@
 """Is any container, spelling or batch size far slower than the fast case?"""
 
+import statistics
+import time
+
 import iptocc
 import numpy as np
 import pyarrow as pa
@@ -121,13 +124,21 @@ def test_countries(timed, family, kind, goal, ours):
     assert agreement == 1 if ours else agreement > 0.5
 
 
-@sides
-def test_reloading(timed, ours):
-    lookup = fastgeo.Index.open(workloads.index_path(city_csv(4)), reload=ours).select("city").lookup
-    ips = workloads.text(4, "log-like").to_pylist()
-    contender = "fastgeo" if ours else "without it"
-    answer = timed(RELOAD, "IPv4, log-like", contender, lambda: [lookup(ip)["city"] for ip in ips], len(ips))
-    assert as_cities(answer).equals(expected_cities(4, "log-like"))
+def test_reloading(measured):
+    """The two take turns, as the machine drifts by more than the difference that is looked for."""
+    path, ips = workloads.index_path(city_csv(4)), workloads.text(4, "log-like").to_pylist()
+    lookups = {reload: fastgeo.Index.open(path, reload=reload).select("city").lookup for reload in (True, False)}
+    times = {reload: [] for reload in lookups}
+    for _ in range(21):
+        for reload, lookup in lookups.items():
+            started = time.perf_counter()
+            answer = [lookup(ip)["city"] for ip in ips]
+            times[reload].append(time.perf_counter() - started)
+            assert as_cities(answer).equals(expected_cities(4, "log-like"))
+            del answer
+    for reload, contender in (True, "fastgeo"), (False, "without it"):
+        seconds = statistics.median(times[reload])
+        measured(RELOAD, "IPv4, log-like", contender, seconds, f"{len(ips) / seconds / 1e6:.3g} M/s")
 
 
 @sides

@@ -107,6 +107,16 @@ def test_every_shape_of_dotted_quad():
     check_against_oracle([".".join(parts) for parts in itertools.product(octets, repeat=4)])
 
 
+@pytest.mark.parametrize("first", ["10.0.0.1:443", "::ffff:10.0.0.1"])
+def test_the_first_rows_spelling_does_not_sway_the_rest(first):
+    hosts = ["", "-", "1.2.3", "8.8.8.8", "1.2.3.44", "255.255.255.255", "1.2.3.256", "01.2.3.4", "102:304", "::1"]
+    ends = ["", " ", ":", ":0", ":80", ":65535", ":65536", ":123456", ":8x"]
+    check_against_oracle(
+        [first, *map("".join, itertools.product(["", " ", "::ffff:", "::FFFF:", "::fffe:"], hosts, ends))]
+    )
+    assert fastgeo.parse_ipv4([first, 7, None, ipaddress.ip_address("::1")]).tolist() == [0x0A000001, 7, None, None]
+
+
 def test_every_shape_of_ipv6():
     groups = ["", "a", "0Bc9"]
     check_against_oracle(

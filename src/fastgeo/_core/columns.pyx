@@ -365,7 +365,7 @@ cdef class Objects(Column):
             elif PyBytes_CheckExact(item):
                 spans[row] = fg_span(<const uint8_t *>PyBytes_AS_STRING(item), PyBytes_GET_SIZE(item))
             else:
-                # A stand-in that the parser passes at once, leaving the row free to be put below.
+                # A plain IPv4 stand-in, which leaves the row free to be put below.
                 spans[row] = fg_span(<const uint8_t *>b"0.0.0.10", 8)
                 others[other_count] = row
                 other_count += 1

@@ -13,12 +13,14 @@
 #define fg_popcount32(bits) ((uint32_t)__builtin_popcount(bits))
 #define fg_leading_zeros(bits) ((uint32_t)__builtin_clzll(bits))
 #define fg_trailing_zeros(bits) ((uint32_t)__builtin_ctzll(bits))
+#define fg_swap64(word) __builtin_bswap64(word)
 #else
 #include <intrin.h>
 #define FG_INLINE static __forceinline
 #define fg_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 #define fg_popcount(bits) ((uint32_t)__popcnt64(bits))
 #define fg_popcount32(bits) __popcnt(bits)
+#define fg_swap64(word) _byteswap_uint64(word)
 #define fg_trailing_zeros(bits) fg_popcount(((bits) - 1) & ~(bits))
 FG_INLINE uint32_t fg_leading_zeros(uint64_t bits) {
     unsigned long highest;

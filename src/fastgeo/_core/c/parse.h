@@ -22,8 +22,7 @@ FG_INLINE size_t length_before_port(const uint8_t *text, size_t length) {
     uint64_t values = tail ^ each * '0';
     uint64_t non_digits = (((values & each * 0x7f) + each * (128 - 10)) | values) & each * 0x80;
     uint32_t digits = fg_leading_zeros(non_digits | 1) / 8;
-    uint64_t number = 0;
-    for (int place = 3; place < 8; place++) number = number << 8 | (uint8_t)(values >> 8 * place);
+    uint64_t number = fg_swap64(values) & 0xffffffffff; /* the last five digits, a byte each */
     int is_port = (digits - 1 < 5) & ((uint8_t)(tail >> (56 - 8 * digits)) == ':') &
                   ((digits < 5) | (number <= 0x0605050305));
     return is_port ? length - digits - 1 : 0;
@@ -70,14 +69,24 @@ static int parse_text(const uint8_t *text, size_t length, fg_address *address) {
     return as_v4(text, length, address) ? FG_V4 : parse_uncommon(text, length, address);
 }
 
+/* The two ways in which servers log IPv4 peers: ::ffff:1.2.3.4 and 1.2.3.4:443. */
+FG_INLINE int try_v4_peer(fg_span span, uint32_t *address) {
+    if (span.length < 8) return 0;
+    if (!memcmp(span.text, "::ffff:", 7)) return try_v4(span.text + 7, span.length - 7, address);
+    return try_v4(span.text, length_before_port(span.text, span.length), address);
+}
+
 static void parse_spans(const fg_span *spans, fg_block *block) {
     uint16_t declined[FG_BLOCK];
     uint8_t flags[FG_BLOCK];
     size_t count = block->count;
+    /* Most rows are spelt like the first. Any that is not is declined, and gets the whole parser. */
+    int are_peers = count && try_v4_peer(spans[0], block->v4);
     for (size_t row = 0; row < count; row++) {
         /* Memory is idle while a block is parsed, so ask for the next one: 16 bytes a row, as text or as views. */
         fg_prefetch((const void *)((uintptr_t)spans[row].text + 16 * FG_BLOCK));
-        flags[row] = !try_v4(spans[row].text, spans[row].length, &block->v4[row]);
+        flags[row] = are_peers ? !try_v4_peer(spans[row], &block->v4[row])
+                               : !try_v4(spans[row].text, spans[row].length, &block->v4[row]);
     }
     size_t declined_count = fg_flagged_rows(flags, count, declined);
     for (size_t index = 0; index < declined_count; index++) {
