@@ -107,14 +107,13 @@ def test_every_shape_of_dotted_quad():
     check_against_oracle([".".join(parts) for parts in itertools.product(octets, repeat=4)])
 
 
-@pytest.mark.parametrize("first", ["10.0.0.1:443", "::ffff:10.0.0.1"])
-def test_the_first_rows_spelling_does_not_sway_the_rest(first):
+@pytest.mark.parametrize("usual", ["10.0.0.1:443", "::ffff:10.0.0.1", "2001:db8:1234:5678::1"])
+def test_the_usual_spelling_does_not_sway_other_rows(usual):
     hosts = ["", "-", "1.2.3", "8.8.8.8", "1.2.3.44", "255.255.255.255", "1.2.3.256", "01.2.3.4", "102:304", "::1"]
     ends = ["", " ", ":", ":0", ":80", ":65535", ":65536", ":123456", ":8x"]
-    check_against_oracle(
-        [first, *map("".join, itertools.product(["", " ", "::ffff:", "::FFFF:", "::fffe:"], hosts, ends))]
-    )
-    assert fastgeo.parse_ipv4([first, 7, None, ipaddress.ip_address("::1")]).tolist() == [0x0A000001, 7, None, None]
+    others = map("".join, itertools.product(["", " ", "::ffff:", "::FFFF:", "::fffe:"], hosts, ends))
+    check_against_oracle([text for other in others for text in (usual, other)])
+    assert fastgeo.parse_ipv4([usual, 7, None, ipaddress.ip_address("::1")]).tolist()[1:] == [7, None, None]
 
 
 def test_every_shape_of_ipv6():

@@ -76,23 +76,40 @@ FG_INLINE int try_v4_peer(fg_span span, uint32_t *address) {
     return try_v4(span.text, length_before_port(span.text, span.length), address);
 }
 
+/* True if every row in a sample is too long for a dotted quad. */
+FG_INLINE int look_like_v6(const fg_span *spans, size_t count) {
+    for (size_t row = 0; row < count; row += 32)
+        if (spans[row].length <= 15) return 0;
+    return 1;
+}
+
+FG_INLINE void put_uncommon(const fg_span *spans, size_t row, fg_block *block) {
+    fg_address address;
+    int family = parse_uncommon(spans[row].text, spans[row].length, &address);
+    fg_block_put(block, row, family, address);
+}
+
+/* Memory is idle while a block is parsed, so ask for the next one: 16 bytes a row, as text or as views. */
+FG_INLINE void prefetch_ahead(fg_span span) { fg_prefetch((const void *)((uintptr_t)span.text + 16 * FG_BLOCK)); }
+
+/* Guesses how most rows are spelt, and tries only that at first. A row that is declined gets the whole parser. */
 static void parse_spans(const fg_span *spans, fg_block *block) {
     uint16_t declined[FG_BLOCK];
     uint8_t flags[FG_BLOCK];
     size_t count = block->count;
-    /* Most rows are spelt like the first. Any that is not is declined, and gets the whole parser. */
     int are_peers = count && try_v4_peer(spans[0], block->v4);
+    if (!are_peers && look_like_v6(spans, count)) {
+        for (size_t row = 0; row < count; row++) {
+            prefetch_ahead(spans[row]);
+            put_uncommon(spans, row, block);
+        }
+        return;
+    }
     for (size_t row = 0; row < count; row++) {
-        /* Memory is idle while a block is parsed, so ask for the next one: 16 bytes a row, as text or as views. */
-        fg_prefetch((const void *)((uintptr_t)spans[row].text + 16 * FG_BLOCK));
+        prefetch_ahead(spans[row]);
         flags[row] = are_peers ? !try_v4_peer(spans[row], &block->v4[row])
                                : !try_v4(spans[row].text, spans[row].length, &block->v4[row]);
     }
     size_t declined_count = fg_flagged_rows(flags, count, declined);
-    for (size_t index = 0; index < declined_count; index++) {
-        size_t row = declined[index];
-        fg_address address;
-        int family = parse_uncommon(spans[row].text, spans[row].length, &address);
-        fg_block_put(block, row, family, address);
-    }
+    for (size_t index = 0; index < declined_count; index++) put_uncommon(spans, declined[index], block);
 }
