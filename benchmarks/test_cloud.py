@@ -6,7 +6,6 @@ FASTGEO_BENCH_SCALE=0.1 runs on a tenth of the data.
 import gzip
 import json
 import os
-import subprocess
 import sys
 from functools import cache
 from itertools import count
@@ -122,12 +121,9 @@ def test_export(timed, index_path, tmp_path, contender):
     assert lines == item_count(EXPORTED_RANGES)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_export_memory(measured, index_path, tmp_path):
-    """Linux keeps VmHWM for each program, where ru_maxrss would include this large parent's."""
-    script = "from fastgeo._cli import main; main(standalone_mode=False); print(open('/proc/self/status').read())"
-    command = [sys.executable, "-c", script, "dynamodb", "export", index_path(EXPORTED_RANGES), "-o", tmp_path]
-    size = int(subprocess.check_output(command).split(b"VmHWM:")[1].split()[0]) * 1024
+    arguments = "dynamodb", "export", index_path(EXPORTED_RANGES), "-o", tmp_path
+    size = workloads.peak_bytes([sys.executable, "-m", "fastgeo", *arguments])
     for contender, cost in ("fastgeo", size), ("the limit", 1e9):
         measured(EXPORT_MEMORY, f"{EXPORTED_RANGES:,} ranges", contender, cost, f"{cost / 1e6:,.0f} MB")
     assert (tmp_path / "ipv4-table.json").exists()

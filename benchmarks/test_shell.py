@@ -43,11 +43,6 @@ duckdb.connect(ranges, read_only=True).execute(f'''
         ) ASOF LEFT JOIN ranges ON number >= first
     ) TO '{output}' (FORMAT {kind}, USE_TMP_FILE false)''')
 """
-# A child inherits its parent's high-water mark, so a small parent starts it.
-PEAK_MEMORY = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[2:], check=True, stdout=open(sys.argv[1], 'wb')); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def index_path():
@@ -96,8 +91,7 @@ def race(timed, measured, output):
 
     def run(goal, case, *arguments, rounds=7):
         command = [*FASTGEO, *arguments, "--index", index_path()]
-        peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, output, *command]))
-        beyond = (peak * (1 if sys.platform == "darwin" else 1024) - index_path().stat().st_size) / 1e6
+        beyond = (workloads.peak_bytes(command, output) - index_path().stat().st_size) / 1e6
         measured(MEMORY, case, "fastgeo", beyond, f"{beyond:.0f} MB")
         measured(MEMORY, case, "the limit", 300, "300 MB")
         os.sync()

@@ -1,5 +1,6 @@
 """The data and queries that the benchmarks share."""
 
+import os
 import subprocess
 import sys
 import time
@@ -93,14 +94,18 @@ def as_cities(answer):
     return pa.chunked_array(column if isinstance(column, pa.ChunkedArray) else [column]).cast(pa.string()).fill_null("")
 
 
-def cost_of_build(source, output):
-    """Seconds and peak bytes. A small parent starts the build, as a child inherits its parent's high-water mark."""
+def peak_bytes(command, stdout=os.devnull):
+    """A small parent starts the command, as a child inherits its parent's high-water mark."""
     script = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "import resource, subprocess, sys; subprocess.run(sys.argv[2:], check=True, stdout=open(sys.argv[1], 'wb')); "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
+    peak = subprocess.check_output([sys.executable, "-c", script, stdout, *command])
+    return int(peak) * (1 if sys.platform == "darwin" else 1024)
+
+
+def cost_of_build(source, output):
+    """Seconds and peak bytes."""
     started = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, "-c", script, sys.executable, "-m", "fastgeo.build", source, "-o", output]
-    )
-    return time.perf_counter() - started, int(peak) * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes([sys.executable, "-m", "fastgeo.build", source, "-o", output])
+    return time.perf_counter() - started, peak
