@@ -3,20 +3,30 @@
 import re
 from collections.abc import Iterable
 
+
+def folded(name: str) -> str:
+    """The form in which names are compared: "Country Code" matches country_code."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def _folded_words(names: str) -> frozenset[str]:
+    return frozenset(map(folded, names.split()))
+
+
 # Files that fastgeo wrote start with these, and are read as they are, whichever names their fields have.
 END_COLUMNS = ("range_start", "range_end")
 
 # The last lines are for a user's own file and for --raw, which keep their own spellings.
-_LOCATION_FIELDS = """
+_LOCATION_FIELDS = _folded_words("""
     continent_code continent country_code country is_in_european_union region_code region area
     subdivision_2_iso_code subdivision_2_name state2 county city postal_code metro_code geoname_id
     latitude longitude accuracy_radius timezone utc_offset
     continent_name country_name country_iso_code region_name city_name province stateprov state1 town
     subdivision_1_iso_code subdivision_1_name zip zip_code postcode lat lon lng
-"""
+""")
 _LOCATION_PARENTS = ("continent.", "country.", "subdivisions.", "city.", "postal.", "location.")
 # Alone, "state" may as well be "active" or "reserved".
-_LOCATION_IN_COMPANY = "state state_code state_name district postal long"
+_LOCATION_IN_COMPANY = _folded_words("state state_code state_name district postal long")
 
 # In a recognised layout, these fields have these types, and the rest are text.
 COMMON_TYPES = {
@@ -56,14 +66,8 @@ GEOIP2_PATHS = {
 }
 
 
-def folded(name: str) -> str:
-    """The form in which names are compared: "Country Code" matches country_code."""
-    return re.sub(r"[\s_]+", "", name).casefold()
-
-
 def location_fields(names: Iterable[str]) -> set[str]:
     """The folded names of those among one source's fields that say where an address is."""
     own = set(map(folded, names))
-    sure = own & set(map(folded, _LOCATION_FIELDS.split()))
-    sure |= {name for name in own if name.startswith(_LOCATION_PARENTS)}
-    return sure and sure | own & set(map(folded, _LOCATION_IN_COMPANY.split()))
+    sure = {name for name in own if name in _LOCATION_FIELDS or name.startswith(_LOCATION_PARENTS)}
+    return sure | (own & _LOCATION_IN_COMPANY) if sure else set()

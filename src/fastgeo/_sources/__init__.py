@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from ipaddress import IPv4Network, IPv6Network
 from itertools import product
@@ -40,7 +40,7 @@ def _checked(source: Any) -> Any:
     return list(source)
 
 
-def _is_records(items: list[Any]) -> bool:
+def _is_records(items: Sequence[Any]) -> bool:
     return not items or isinstance(items[0], Mapping)
 
 
@@ -57,7 +57,7 @@ def _layers_in(source: Any) -> list[Any]:
 
 def paths_in(source: Any) -> tuple[str, ...]:
     """The files that a build reads."""
-    items = source if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping) else [source]
+    items = source if isinstance(source, list | tuple) and not _is_records(source) else [source]
     return tuple(file for item in items if _is_path(item) for file in files.files_in(os.path.abspath(item)))
 
 

@@ -46,12 +46,14 @@ FG_INLINE int as_v4(const uint8_t *text, size_t length, fg_address *address) {
     return parsed;
 }
 
+FG_INLINE int has_mapped_prefix(const uint8_t *text, size_t length) { return length > 7 && !memcmp(text, "::ffff:", 7); }
+
 static int parse_dressed(const uint8_t *text, size_t length, fg_address *address) {
     address->high = address->low = 0;
     while (length && is_space(text[length - 1])) length--;
     while (length && is_space(text[0])) text++, length--;
     if (length == 0 || (length == 1 && text[0] == '-')) return FG_NONE;
-    if (length > 7 && !memcmp(text, "::ffff:", 7) && as_v4(text + 7, length - 7, address)) return FG_V4;
+    if (has_mapped_prefix(text, length) && as_v4(text + 7, length - 7, address)) return FG_V4;
 
     size_t host_length = length_before_port(text, length);
     if (!host_length) host_length = length;
@@ -72,7 +74,7 @@ static int parse_text(const uint8_t *text, size_t length, fg_address *address) {
 /* The two ways in which servers log IPv4 peers: ::ffff:1.2.3.4 and 1.2.3.4:443. */
 FG_INLINE int try_v4_peer(fg_span span, uint32_t *address) {
     if (span.length < 8) return 0;
-    if (!memcmp(span.text, "::ffff:", 7)) return try_v4(span.text + 7, span.length - 7, address);
+    if (has_mapped_prefix(span.text, span.length)) return try_v4(span.text + 7, span.length - 7, address);
     return try_v4(span.text, length_before_port(span.text, span.length), address);
 }
 
